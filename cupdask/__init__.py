@@ -1,0 +1,24 @@
+"""Name a tumour's tissue of origin from its somatic mutations or gene expression. For research use."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `cupdask --help` imports none of the numerical stack.
+_PUBLIC = {
+    "GroupLassoClassifier": "numerics.group_lasso.estimator",
+    "InputError": "errors",
+    "group_lasso_path": "numerics.group_lasso.path",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'cupdask' has no attribute {name!r}")
+    return getattr(import_module(f"cupdask.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
