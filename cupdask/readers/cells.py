@@ -1,0 +1,84 @@
+"""What the text of a cell means: names, missing values and numbers."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+_MISSING = (
+    *("", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing"),
+    *("unknown", "not available", "not applicable", "not reported", "not evaluated", "'--"),
+    *("[unknown]", "[not available]", "[not applicable]", "[not evaluated]", "[discrepancy]"),
+)
+
+
+class NumberError(ValueError):
+    """The cell at `index` is not a usable number. The message ends a sentence about that cell."""
+
+    def __init__(self, index: int, message: str) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+def name_key(name: str) -> str:
+    """Reduce a column's name or a term to its letters and digits: `Start Position` to `startposition`."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def label_key(label: str) -> str:
+    """Give the form under which two labels are the same class: case and spacing do not count."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def is_missing(cell: str) -> bool:
+    """Say whether a cell is one of the usual ways to write that a value is unknown."""
+    return cell.casefold() in _MISSING
+
+
+def are_missing(cells: pa.Array) -> pa.Array:
+    """Apply `is_missing` to an array of strings."""
+    return pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING))
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell looks like a number, with either decimal mark."""
+    return re.fullmatch(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell) is not None
+
+
+def parse_numbers(cells: pa.Array) -> NDArray[np.float64]:
+    """Read strings as finite numbers, with NaN for missing ones, or raise NumberError."""
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.utf8_trim_whitespace(cells)
+        cells = pc.if_else(are_missing(cells), None, cells)
+        try:
+            numbers = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            numbers = _parse_local_numbers(cells)
+    values: NDArray[np.float64] = numbers.to_numpy(zero_copy_only=False)
+    infinite = np.isinf(values)
+    if infinite.any():
+        raise NumberError(int(infinite.argmax()), "is infinite. Correct it, or leave the cell empty")
+    return values
+
+
+def _parse_local_numbers(cells: pa.Array) -> pa.Array:
+    """Read numbers with decimal commas, provided that the commas cannot be separating thousands."""
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    valid = pc.match_substring_regex(cells, r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$")
+    if (first := pc.index(valid, False).as_py()) >= 0:
+        raise NumberError(first, "is not a plain number. Correct it, or leave the cell empty")
+    with_comma = pc.match_substring(cells, ",")
+    if (first := pc.index(with_comma, True).as_py()) >= 0:
+        like_thousands = pc.match_substring_regex(cells.filter(with_comma), r"^[-+]?[1-9]\d{0,2},\d{3}$")
+        if pc.all(like_thousands).as_py() or pc.any(pc.match_substring(cells, ".")).as_py():
+            raise NumberError(
+                first,
+                "has a comma that could mark decimals or thousands. "
+                "Save the numbers with decimal points and no thousands separators",
+            )
+    return pc.replace_substring(cells, ",", ".").cast(pa.float64())

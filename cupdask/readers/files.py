@@ -1,0 +1,58 @@
+"""Open a local or remote file, and turn whatever goes wrong in reading it into a message."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from typing import TextIO
+
+from fsspec import AbstractFileSystem
+from fsspec.compression import compr
+from fsspec.core import url_to_fs
+from fsspec.utils import infer_compression
+
+from cupdask.errors import InputError
+
+
+def locate(path: str) -> tuple[AbstractFileSystem, str]:
+    """Find the file system of a path or URL, and the path within it."""
+    try:
+        return url_to_fs(path)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{path} cannot be opened: {error}. Check the URL.") from error
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Report failures to open, decompress or decode `path` as the user's to put right."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist. Check the path.") from error
+    except IsADirectoryError as error:
+        raise InputError(f"{path} is a folder. Name a file.") from error
+    except EOFError as error:
+        raise InputError(f"{path} is truncated: its compressed data end early. Copy it again.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'); "
+            "if it is compressed, end its name in .gz, .bz2, .xz or .zip."
+        ) from error
+    except (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} cannot be read: {error}. Check that it is readable, whole, and what its name says."
+        ) from error
+
+
+@contextmanager
+def open_text(path: str) -> Iterator[TextIO]:
+    """Open UTF-8 text, decompressed as its name says, with every kind of line ending read as one."""
+    filesystem, name = locate(path)
+    compression = "gzip" if name.lower().endswith(".bgz") else infer_compression(name)
+    with reading(path), filesystem.open(name, "rb") as raw:
+        if compression == "zip" and len(zipfile.ZipFile(raw).namelist()) != 1:
+            raise InputError(f"{path} does not hold exactly one file. Unpack it and name the files.")
+        with TextIOWrapper(compr[compression](raw, mode="r"), encoding="utf-8-sig") as text:
+            yield text

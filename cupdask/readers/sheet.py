@@ -1,0 +1,203 @@
+"""Read a sample sheet, and bring its values to one spelling."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import pandas as pd
+
+from cupdask.errors import InputError, some_of
+from cupdask.readers.cells import is_missing, label_key, name_key
+from cupdask.readers.header import match_columns, score_by_names
+from cupdask.readers.table import open_table
+
+__all__ = ["SHEET_COLUMNS", "label_key", "read_sheet", "tidy_sheet"]
+
+_COLUMNS = {
+    "sample": ("sample", "sample_id", "tumor_sample_barcode", "tumour_sample_barcode", "sample_name"),
+    "patient": ("patient", "patient_id", "case_id"),
+    "cancer_type": ("cancer_type", "tumour_type", "tumor_type"),
+    "sample_type": ("sample_type",),
+    "biopsy_site": ("biopsy_site",),
+    "sex": ("sex", "gender"),
+    "age": ("age", "age_years", "age_at_diagnosis"),
+    "assay": ("assay", "gene_panel", "panel"),
+    "purity": ("purity", "tumour_purity", "tumor_purity"),
+    "dna_sample": ("dna_sample",),
+    "rna_sample": ("rna_sample",),
+}
+SHEET_COLUMNS = tuple(_COLUMNS)
+MAX_SAMPLES = 5_000_000
+MAX_SHEET_COLUMNS = 5_000
+_MAX_AGE = 130
+
+_SAMPLE_TYPES = {
+    "primary": "primary primarytumor primarytumour primarysolidtumor additionalnewprimary "
+    "primarybloodderivedcancerperipheralblood primarybloodderivedcancerbonemarrow",
+    "metastasis": "metastasis metastases metastatic met metastatictumor metastatictumour "
+    "distantmetastasis additionalmetastatic",
+    "recurrence": "recurrence recurrent relapse localrecurrence recurrenttumor recurrenttumour "
+    "recurrentsolidtumor",
+    "normal": "normal normaltissue adjacentnormal solidtissuenormal bloodderivednormal",
+    "": "tumor tumour",
+}
+_SEXES = {"female": "female f woman", "male": "male m man", "": "u other unspecified undetermined"}
+_ASSAYS = {
+    "exome": "exome wes wxs wholeexome wholeexomesequencing",
+    "genome": "genome wgs wholegenome wholegenomesequencing",
+}
+
+
+def read_sheet(path: str) -> pd.DataFrame:
+    """Read a sample sheet into strings, "" for unknown: SHEET_COLUMNS, then the sheet's other columns."""
+    with open_table(path, score_by_names(_COLUMNS)) as table:
+        names = table.names
+        _sheet_columns(names if table.has_header else (), path, found=names)
+        if len(names) > MAX_SHEET_COLUMNS:
+            raise InputError(f"{path} has more than {MAX_SHEET_COLUMNS:,} columns. Is it a sample sheet?")
+        parts = []
+        for rows in table.columns(range(len(names)), fewest_cells=1):
+            columns = {at: column.to_pylist() for at, column in enumerate(rows.columns)}
+            parts.append(pd.DataFrame(columns, index=pd.Index(rows.lines, name="line")))
+            if sum(map(len, parts)) > MAX_SAMPLES:
+                raise InputError(f"{path} has more than {MAX_SAMPLES:,} rows. Ingest it in parts.")
+    if not parts:
+        raise InputError(f"{path} has a header but no samples. Add a row for each sample.")
+    return tidy_sheet(pd.concat(parts).set_axis(list(names), axis="columns"), path)
+
+
+def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Normalise a frame of strings as `read_sheet` does. Messages call it `source`."""
+    names = [str(name).strip() for name in frame.columns]
+    positions = _sheet_columns(names, source, found=names)
+    columns = [frame.iloc[:, at].fillna("").astype(str).str.strip() for at in range(len(names))]
+    blank = pd.Series("", index=frame.index, dtype=str)
+    sheet = {field: columns[positions[field]] if field in positions else blank for field in SHEET_COLUMNS}
+    for at, name in enumerate(names):
+        if name and name in sheet and at not in positions.values():
+            raise InputError(f"{source} has a repeated column, {name!r}. Remove or rename one.")
+        if name and at not in positions.values():
+            sheet[name] = columns[at].map({cell: _known(cell) for cell in columns[at].unique()})
+
+    _check_ids(sheet["sample"], source)
+    rules: dict[str, Callable[[str], str]] = {
+        "cancer_type": str,
+        "sample_type": _one_of(_SAMPLE_TYPES),
+        "biopsy_site": str,
+        "sex": _one_of(_SEXES),
+        "age": _age,
+        "assay": _assay,
+        "purity": _purity_rule(sheet["purity"]),
+    }
+    for field, rule in rules.items():
+        sheet[field] = _apply(rule, sheet[field], field, source)
+    for field in ("cancer_type", "biopsy_site", "assay"):
+        sheet[field] = _merge_spellings(sheet[field])
+    return pd.DataFrame({name: column.to_numpy() for name, column in sheet.items()}, dtype=str)
+
+
+def _sheet_columns(names: Sequence[str], source: str, found: Sequence[str]) -> dict[str, int]:
+    positions = match_columns(names, _COLUMNS, source)
+    # cBioPortal's table of patients has no other id.
+    if "sample" not in positions and "PATIENT_ID" in names:
+        positions["sample"] = names.index("PATIENT_ID")
+    if "sample" not in positions:
+        raise InputError(
+            f"{source} has no 'sample' column; its columns are {some_of(found, 6)}. "
+            "Give that name to the column of sample ids."
+        )
+    return positions
+
+
+def _place(chosen: pd.Series, source: str) -> str:
+    """Say where the first true row of `chosen` is."""
+    if chosen.index.name == "line":
+        return f"{source}, line {chosen.idxmax()}"
+    return source if len(chosen) == 1 else f"{source}, row {chosen.argmax() + 1}"
+
+
+def _check_ids(samples: pd.Series, source: str) -> None:
+    if (samples == "").any():
+        raise InputError(
+            f"{_place(samples == '', source)}: the sample is empty. Fill it in or remove the row."
+        )
+    repeated = samples.duplicated()
+    if repeated.any():
+        raise InputError(
+            f"{_place(repeated, source)}: repeated sample {some_of(samples[repeated].unique())}. "
+            "Keep one row for each sample."
+        )
+
+
+def _known(cell: str) -> str:
+    return "" if is_missing(cell) else " ".join(cell.split())
+
+
+def _apply(rule: Callable[[str], str], column: pd.Series, field: str, source: str) -> pd.Series:
+    """Rewrite each known cell by `rule`, which refuses one with a ValueError that ends the message."""
+    values = {}
+    for cell in column.unique():
+        try:
+            values[cell] = rule(known) if (known := _known(cell)) else ""
+        except ValueError as error:
+            raise InputError(
+                f"{_place(column == cell, source)}: {field} {some_of([cell])} {error}."
+            ) from None
+    return column.map(values)
+
+
+def _merge_spellings(labels: pd.Series) -> pd.Series:
+    """Give each class its commonest spelling, whatever the order of the rows."""
+    counts = Counter(labels.tolist())
+    spellings: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        spellings.setdefault(label_key(label), label)
+    return labels.map({label: spellings[label_key(label)] for label in counts})
+
+
+def _look_up(cell: str, words: Mapping[str, str]) -> str | None:
+    return next((value for value, spellings in words.items() if name_key(cell) in spellings.split()), None)
+
+
+def _one_of(words: Mapping[str, str]) -> Callable[[str], str]:
+    def rule(cell: str) -> str:
+        value = _look_up(cell, words)
+        if value is None:
+            raise ValueError(f"is not one of {', '.join(filter(None, words))}. Use one, or leave it empty")
+        return value
+
+    return rule
+
+
+def _assay(cell: str) -> str:
+    return _look_up(cell, _ASSAYS) or cell
+
+
+def _number(cell: str) -> float | None:
+    plain = re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell)
+    return float(cell.replace(",", ".")) if plain else None
+
+
+def _age(cell: str) -> str:
+    # De-identified tables cap ages: ">89", "90+".
+    years = _number(re.sub(r"^[<>]=?\s*|\s*(\+|y|yrs?|years?)$", "", cell.lower()))
+    if years is None or years > _MAX_AGE:
+        raise ValueError(f"is not a number of years from 0 to {_MAX_AGE}. Correct it, or leave it empty")
+    return f"{years:.10g}"
+
+
+def _purity_rule(column: pd.Series) -> Callable[[str], str]:
+    """A column with any bare number above 1 holds percentages."""
+    largest = max((_number(cell) or 0 for cell in column.unique()), default=0)
+
+    def rule(cell: str) -> str:
+        value = _number(cell.removesuffix("%").strip())
+        if value is None or value > 100 or (1 < value < 2 and not cell.endswith("%")):
+            raise ValueError("is not a fraction from 0 to 1 or a percentage. Correct it, or leave it empty")
+        if cell.endswith("%"):
+            return f"{value / 100:.10g}"
+        if 2 <= largest <= 100 and 0 < value < 1:
+            raise ValueError(f"is a fraction, but {largest:g} is a percentage. Use one scale for the column")
+        return f"{value / 100 if largest > 1 else value:.10g}"
+
+    return rule

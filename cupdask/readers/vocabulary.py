@@ -1,0 +1,36 @@
+"""The fixed names of consequences and spectrum channels. A name's position is its stored code."""
+
+CONSEQUENCES = (
+    "unknown",
+    "missense",
+    "nonsense",
+    "nonstop",
+    "start_lost",
+    "splice_site",
+    "frameshift",
+    "in_frame",
+    "silent",
+    "non_coding",
+)
+
+SUBSTITUTIONS = ("C>A", "C>G", "C>T", "T>A", "T>C", "T>G")
+
+# Substitution-major, so that `channel // 16` indexes SUBSTITUTIONS.
+SBS96: tuple[str, ...] = tuple(
+    f"{before}[{change}]{after}" for change in SUBSTITUTIONS for before in "ACGT" for after in "ACGT"
+)
+
+# SigProfiler's names: length, event, base or kind (Repeat, Microhomology), and that kind's size.
+ID83: tuple[str, ...] = (
+    *(f"1:{event}:{base}:{size}" for event in ("Del", "Ins") for base in "CT" for size in range(6)),
+    *(
+        f"{length}:{event}:{kind}:{size}"
+        for length, longest_homology in ((2, 1), (3, 2), (4, 3), (5, 5))
+        for event, kind, sizes in (
+            ("Del", "M", range(1, longest_homology + 1)),
+            ("Del", "R", range(6)),
+            ("Ins", "R", range(6)),
+        )
+        for size in sizes
+    ),
+)
