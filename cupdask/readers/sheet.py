@@ -31,16 +31,15 @@ MAX_SAMPLES = 5_000_000
 MAX_SHEET_COLUMNS = 5_000
 _MAX_AGE = 130
 
+# Studies describe samples in free text. The first pattern wins: a recurrent metastasis is a metastasis.
 _SAMPLE_TYPES = {
-    "primary": "primary primarytumor primarytumour primarysolidtumor additionalnewprimary "
-    "primarybloodderivedcancerperipheralblood primarybloodderivedcancerbonemarrow",
-    "metastasis": "metastasis metastases metastatic met metastatictumor metastatictumour "
-    "distantmetastasis additionalmetastatic",
-    "recurrence": "recurrence recurrent relapse localrecurrence recurrenttumor recurrenttumour "
-    "recurrentsolidtumor",
-    "normal": "normal normaltissue adjacentnormal solidtissuenormal bloodderivednormal",
-    "": "tumor tumour",
+    "normal": r"\bnormal\b",
+    "metastasis": r"\bmetasta|\bmets?\b",
+    "recurrence": r"\brecurren|\brelapse",
+    "primary": r"\bprimary",
+    "": r"^tumou?r$",
 }
+_NEGATION = r"\b(no|non|not|without|unknown|or)\b|\?"
 _SEXES = {"female": "female f woman", "male": "male m man", "": "u other unspecified undetermined"}
 _ASSAYS = {
     "exome": "exome wes wxs wholeexome wholeexomesequencing",
@@ -52,7 +51,7 @@ def read_sheet(path: str) -> pd.DataFrame:
     """Read a sample sheet into strings, "" for unknown: SHEET_COLUMNS, then the sheet's other columns."""
     with open_table(path, score_by_names(_COLUMNS)) as table:
         names = table.names
-        _sheet_columns(names if table.has_header else (), path, found=names)
+        _sheet_columns(names, path)
         if len(names) > MAX_SHEET_COLUMNS:
             raise InputError(f"{path} has more than {MAX_SHEET_COLUMNS:,} columns. Is it a sample sheet?")
         parts = []
@@ -69,7 +68,7 @@ def read_sheet(path: str) -> pd.DataFrame:
 def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Normalise a frame of strings as `read_sheet` does. Messages call it `source`."""
     names = [str(name).strip() for name in frame.columns]
-    positions = _sheet_columns(names, source, found=names)
+    positions = _sheet_columns(names, source)
     columns = [frame.iloc[:, at].fillna("").astype(str).str.strip() for at in range(len(names))]
     blank = pd.Series("", index=frame.index, dtype=str)
     sheet = {field: columns[positions[field]] if field in positions else blank for field in SHEET_COLUMNS}
@@ -82,9 +81,9 @@ def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     _check_ids(sheet["sample"], source)
     rules: dict[str, Callable[[str], str]] = {
         "cancer_type": str,
-        "sample_type": _one_of(_SAMPLE_TYPES),
+        "sample_type": _sample_type,
         "biopsy_site": str,
-        "sex": _one_of(_SEXES),
+        "sex": _sex,
         "age": _age,
         "assay": _assay,
         "purity": _purity_rule(sheet["purity"]),
@@ -96,14 +95,14 @@ def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return pd.DataFrame({name: column.to_numpy() for name, column in sheet.items()}, dtype=str)
 
 
-def _sheet_columns(names: Sequence[str], source: str, found: Sequence[str]) -> dict[str, int]:
+def _sheet_columns(names: Sequence[str], source: str) -> dict[str, int]:
     positions = match_columns(names, _COLUMNS, source)
     # cBioPortal's table of patients has no other id.
     if "sample" not in positions and "PATIENT_ID" in names:
         positions["sample"] = names.index("PATIENT_ID")
     if "sample" not in positions:
         raise InputError(
-            f"{source} has no 'sample' column; its columns are {some_of(found, 6)}. "
+            f"{source} has no 'sample' column; its columns are {some_of(names, 6)}. "
             "Give that name to the column of sample ids."
         )
     return positions
@@ -159,14 +158,19 @@ def _look_up(cell: str, words: Mapping[str, str]) -> str | None:
     return next((value for value, spellings in words.items() if name_key(cell) in spellings.split()), None)
 
 
-def _one_of(words: Mapping[str, str]) -> Callable[[str], str]:
-    def rule(cell: str) -> str:
-        value = _look_up(cell, words)
-        if value is None:
-            raise ValueError(f"is not one of {', '.join(filter(None, words))}. Use one, or leave it empty")
-        return value
+def _sample_type(cell: str) -> str:
+    text = cell.lower().replace("_", " ")
+    kinds = [kind for kind, pattern in _SAMPLE_TYPES.items() if re.search(pattern, text)]
+    if not kinds or re.search(_NEGATION, text) or (len(kinds) > 1 and {"normal", "primary"} & set(kinds)):
+        raise ValueError("is not one of primary, metastasis, recurrence, normal. Use one, or leave it empty")
+    return kinds[0]
 
-    return rule
+
+def _sex(cell: str) -> str:
+    sex = _look_up(cell, _SEXES)
+    if sex is None:
+        raise ValueError("is not female or male. Use one of those, or leave it empty")
+    return sex
 
 
 def _assay(cell: str) -> str:

@@ -1,7 +1,6 @@
 """One spelling for each genome build, chromosome and pair of alleles."""
 
 import re
-from os.path import commonprefix
 
 from cupdask.readers.cells import is_missing, name_key
 
@@ -37,15 +36,18 @@ def trim_alleles(ref: str, alt: str) -> tuple[str, str, int]:
 
     Positions follow the MAF convention: the first base changed or, for an insertion, the base before it.
     """
+    if not ref or not alt:
+        return ref, alt, 0
     # Trailing bases go first, as in VCF normalisation, but the leading anchor base is spared.
-    n_trailing = min(_n_shared(ref[::-1], alt[::-1]), max(min(len(ref), len(alt)) - 1, 0))
+    n_trailing = min(_n_shared(ref[::-1], alt[::-1]), len(ref) - 1, len(alt) - 1)
     short_ref, short_alt = ref[: len(ref) - n_trailing], alt[: len(alt) - n_trailing]
     shift = _n_shared(short_ref, short_alt)
     short_ref, short_alt = short_ref[shift:], short_alt[shift:]
     if short_ref and short_ref[-1:] == short_alt[-1:]:
         short_ref, short_alt = short_ref[:-1], short_alt[:-1]
-    return short_ref, short_alt, shift - 1 if ref and not short_ref else shift
+    return short_ref, short_alt, shift if short_ref else shift - 1
 
 
 def _n_shared(first: str, second: str) -> int:
-    return len(commonprefix([first, second]))
+    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))
