@@ -1,0 +1,1 @@
+"""Multinomial regression with a group-lasso penalty, solved from sums over blocks of rows."""

@@ -1,0 +1,85 @@
+"""Each problem's class weights, and the means and SDs that standardise its columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cupdask.errors import InputError
+from cupdask.numerics.arrays import FloatArray, IntArray
+from cupdask.numerics.group_lasso import kernels
+from cupdask.numerics.group_lasso.problem import LabelledRows, Problem
+from cupdask.numerics.row_blocks import RowBlocks
+
+SLICE_ROWS = 4096
+ROUNDING = 1e-14  # a column whose SD is below this share of its mean is constant
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted statistics of the training rows, with problems on the first axis.
+
+    `sd` is zero for the columns that a problem cannot use: the constant and the masked ones.
+    """
+
+    class_weight: FloatArray
+    density: FloatArray
+    mean: FloatArray
+    sd: FloatArray
+
+
+def measure(rows: RowBlocks[LabelledRows], n_classes: int, problems: Sequence[Problem]) -> Moments:
+    """Take two round trips, as deviations from a first mean stay exact where the mean dwarfs the SD."""
+    folds = [problem.held_out for problem in problems]
+    class_weight, sums = rows.sum(_block_moments, n_classes, folds, None)
+    total = class_weight.sum(axis=1, keepdims=True)
+    if not (total > 0).all():
+        raise InputError("No rows with a positive weight are left to train on.")
+    centre = sums[..., 1] / total
+    _, sums = rows.sum(_block_moments, n_classes, folds, centre)
+    if not np.isfinite(sums).all():
+        raise InputError("X holds values that are missing, infinite or too large to square.")
+    density, offset, square = np.moveaxis(sums, 2, 0) / total
+    sd = np.sqrt(np.maximum(square - offset**2, 0))
+    sd[sd <= ROUNDING * np.abs(centre)] = 0
+    for problem, problem_sd in zip(problems, sd, strict=True):
+        if problem.columns is not None:
+            problem_sd[~problem.columns] = 0
+    return Moments(class_weight, density, centre + offset, sd)
+
+
+def training_weight(weight: FloatArray, fold: IntArray, held_out: int | None) -> FloatArray:
+    return weight if held_out is None else weight * (fold != held_out)
+
+
+def slices(block: LabelledRows) -> Iterator[tuple[slice, sparse.csr_array]]:
+    """Cut X into float64 CSR matrices of about equal height, so that it is never copied whole."""
+    n_rows = block.X.shape[0]
+    n_slices = -(-n_rows // SLICE_ROWS)
+    for number in range(n_slices):
+        part = slice(number * n_rows // n_slices, (number + 1) * n_rows // n_slices)
+        X = sparse.csr_array(block.X[part], dtype=np.float64, copy=True)
+        X.sum_duplicates()
+        yield part, X
+
+
+def _block_moments(
+    block: LabelledRows, n_classes: int, folds: Sequence[int | None], centres: FloatArray | None
+) -> tuple[FloatArray, FloatArray]:
+    if len(block.y) and not 0 <= block.y.min() <= block.y.max() < n_classes:
+        raise InputError(f"Class numbers must lie between 0 and {n_classes - 1}.")
+    if centres is None:
+        centres = np.zeros((len(folds), block.X.shape[1]))
+    weights = [training_weight(block.weights(), block.fold, fold) for fold in folds]
+    sums = np.zeros((*centres.shape, 3))
+    for part, X in slices(block):
+        starts, columns = X.indptr.astype(np.uint64), X.indices.astype(np.uint32)
+        for weight, centre, problem_sums in zip(weights, centres, sums, strict=True):
+            stored = np.zeros_like(problem_sums)
+            total = kernels.add_column_moments(starts, columns, X.data, weight[part], centre, stored)
+            zeros = total - stored[:, 0]
+            stored[:, 1] -= zeros * centre
+            stored[:, 2] += zeros * centre**2
+            problem_sums += stored
+    return np.array([np.bincount(block.y, weight, n_classes) for weight in weights], dtype=float), sums

@@ -1,0 +1,155 @@
+"""Solutions along a sequence of lambdas, for rows in memory or in blocks on workers.
+
+On columns standardised by their weighted mean and population SD, each solution minimises
+
+    mean_i -log softmax(b + x_i W)[y_i] + lambda sum_j [(1 - l1_ratio) ||W_j||_2 + l1_ratio ||W_j||_1]
+"""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cupdask.errors import InputError
+from cupdask.numerics.arrays import FloatArray
+from cupdask.numerics.group_lasso.loss import MultinomialLoss
+from cupdask.numerics.group_lasso.moments import measure
+from cupdask.numerics.group_lasso.newton import minimise
+from cupdask.numerics.group_lasso.penalty import Penalty, lambda_max
+from cupdask.numerics.group_lasso.problem import GroupLassoPath, LabelledPath, LabelledRows, Problem
+from cupdask.numerics.group_lasso.sums import Steps, TiledBlock, run_in_lockstep
+from cupdask.numerics.group_lasso.tiles import Layout
+from cupdask.numerics.group_lasso.validation import checked_lambdas, checked_rows, require_share
+from cupdask.numerics.row_blocks import LocalBlocks, RowBlocks
+
+TOLERANCE = 1e-3
+WIDEST_STRIDE = 0.6  # the least ratio of one lambda to the last; a wider gap is crossed in several strides
+NO_SIGNAL = 1e-6  # stands in for lambda_max where no column tells anything about the classes
+ALL_ROWS = Problem()
+
+
+def group_lasso_path(
+    X: Any,
+    y: ArrayLike,
+    lambdas: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    n_lambdas: int = 50,
+    min_ratio: float = 0.01,
+    l1_ratio: float = 0.0,
+    tol: float = TOLERANCE,
+) -> LabelledPath:
+    """Fit the multinomial group lasso at each lambda, to a dense or sparse X and labels of any kind.
+
+    By default `n_lambdas` fall evenly on a log scale, from the least that keeps every feature out to
+    `min_ratio` times that. A fit ends when no feature's KKT residual exceeds `tol` times lambda.
+    """
+    block, classes = checked_rows(X, y, sample_weight)
+    rows = LocalBlocks([block])
+    if lambdas is None:
+        lambdas = lambda_sequence(
+            rows, len(classes), n_lambdas=n_lambdas, min_ratio=min_ratio, l1_ratio=l1_ratio
+        )
+    (path,) = solve_paths(rows, len(classes), [ALL_ROWS], lambdas, l1_ratio=l1_ratio, tol=tol)
+    warn_unless_converged([path])
+    return LabelledPath(**vars(path), classes=classes)
+
+
+def lambda_sequence(
+    rows: RowBlocks[LabelledRows],
+    n_classes: int,
+    problem: Problem = ALL_ROWS,
+    *,
+    n_lambdas: int = 50,
+    min_ratio: float = 0.01,
+    l1_ratio: float = 0.0,
+) -> FloatArray:
+    """Lambdas that fall evenly on a log scale from the least that keeps every feature out."""
+    require_share("l1_ratio", l1_ratio)
+    require_share("min_ratio", min_ratio, allow_ends=False)
+    if not isinstance(n_lambdas, Integral) or n_lambdas < 1:
+        raise InputError(f"n_lambdas must be a whole number, 1 or more, not {n_lambdas!r}.")
+    blocks, (loss,) = _prepare(rows, n_classes, [problem])
+    (null,) = run_in_lockstep(blocks, [loss.evaluate(loss.null_model())])
+    return max(lambda_max(null.gradient, l1_ratio), NO_SIGNAL) * np.geomspace(1, min_ratio, n_lambdas)
+
+
+def solve_paths(
+    rows: RowBlocks[LabelledRows],
+    n_classes: int,
+    problems: Sequence[Problem],
+    lambdas: ArrayLike,
+    *,
+    l1_ratio: float = 0.0,
+    tol: float = TOLERANCE,
+) -> list[GroupLassoPath]:
+    """Solve each problem at each lambda. The problems share one copy of the rows, and every round trip."""
+    require_share("l1_ratio", l1_ratio)
+    require_share("tol", tol, allow_ends=False)
+    lambdas = checked_lambdas(lambdas)
+    if not problems:
+        return []
+    blocks, losses = _prepare(rows, n_classes, problems)
+    return run_in_lockstep(blocks, [_follow_path(loss, lambdas, l1_ratio, tol) for loss in losses])
+
+
+def warn_unless_converged(paths: Sequence[GroupLassoPath]) -> None:
+    """Issue scikit-learn's ConvergenceWarning, on behalf of the caller's caller."""
+    failed = np.concatenate([path.lambdas[~path.converged] for path in paths])
+    if len(failed):
+        from sklearn.exceptions import ConvergenceWarning  # slow to import, and workers never need it
+
+        message = (
+            f"The group lasso did not converge in {len(failed)} fits, at lambdas up to {failed.max():.3g}. "
+            "Use larger lambdas or a larger tol."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _prepare(
+    rows: RowBlocks[LabelledRows], n_classes: int, problems: Sequence[Problem]
+) -> tuple[RowBlocks[TiledBlock], list[MultinomialLoss]]:
+    moments = measure(rows, n_classes, problems)
+    layout = Layout.of(moments)
+    losses = [MultinomialLoss(i, problem.held_out, moments, layout) for i, problem in enumerate(problems)]
+    return rows.map(TiledBlock.of, layout), losses
+
+
+def _follow_path(
+    loss: MultinomialLoss, lambdas: FloatArray, l1_ratio: float, tol: float
+) -> Steps[GroupLassoPath]:
+    """Work down from the largest lambda, starting each fit from the trend of those before it."""
+    fit = yield from loss.evaluate(loss.null_model())
+    trail = [(lambda_max(fit.gradient, l1_ratio), fit.coef)]
+    slopes, intercepts = loss.on_original_scale(fit.coef)
+    path = GroupLassoPath(
+        lambdas=lambdas,
+        coef=np.zeros((len(lambdas), *slopes.shape)),
+        intercept=np.zeros((len(lambdas), *intercepts.shape)),
+        converged=np.zeros(len(lambdas), dtype=bool),
+        held_out_loss=np.zeros(len(lambdas)),
+    )
+    converged = True
+    for index in np.argsort(-lambdas, kind="stable"):
+        while trail[-1][0] > lambdas[index]:
+            strength = max(lambdas[index], WIDEST_STRIDE * trail[-1][0])
+            penalty = Penalty.of(strength, l1_ratio)
+            fit, converged = yield from minimise(loss, penalty, _extrapolate(trail, penalty), tol)
+            trail = [trail[-1], (strength, fit.coef)]
+        path.coef[index], path.intercept[index] = loss.on_original_scale(fit.coef)
+        path.converged[index], path.held_out_loss[index] = converged, fit.held_out_loss
+    return path
+
+
+def _extrapolate(trail: Sequence[tuple[float, FloatArray]], penalty: Penalty) -> FloatArray:
+    """Continue the line through the last two solutions, in log lambda."""
+    if len(trail) < 2:
+        return trail[-1][1]
+    (older_strength, older), (last_strength, last) = trail
+    stride, last_stride = np.log(last_strength / penalty.strength), np.log(older_strength / last_strength)
+    if stride > 2 * last_stride:  # two close solutions differ mostly by their errors
+        return last
+    return penalty.stop_at_zero(last + stride / last_stride * (last - older), last)

@@ -1,0 +1,78 @@
+"""The sparse group lasso: sum over j of `group` ||W_j||_2 + `l1` ||W_j||_1. Row 0, the intercept, is free."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cupdask.numerics.arrays import FloatArray
+
+
+def row_dots(left: FloatArray, right: FloatArray) -> FloatArray:
+    return np.einsum("jk,jk->j", left, right)
+
+
+def row_norms(matrix: FloatArray) -> FloatArray:
+    return np.sqrt(row_dots(matrix, matrix))
+
+
+def unit_rows(matrix: FloatArray) -> FloatArray:
+    """Scale each row to length one, or leave it zero."""
+    norms = row_norms(matrix)
+    return matrix / np.where(norms > 0, norms, 1)[:, None]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    group: float
+    l1: float
+
+    @classmethod
+    def of(cls, strength: float, l1_ratio: float) -> "Penalty":
+        return cls(float(strength * (1 - l1_ratio)), float(strength * l1_ratio))
+
+    @property
+    def strength(self) -> float:
+        return self.group + self.l1
+
+    def value(self, coef: FloatArray) -> float:
+        return self.group * row_norms(coef[1:]).sum() + self.l1 * np.abs(coef[1:]).sum()
+
+    def shrink(self, coef: FloatArray, step: float = 1.0) -> FloatArray:
+        """The proximal operator of `step` times the penalty."""
+        shrunk = _soft_threshold(coef, step * self.l1)
+        shrunk = unit_rows(shrunk) * np.maximum(row_norms(shrunk) - step * self.group, 0)[:, None]
+        shrunk[0] = coef[0]
+        return shrunk
+
+    def kkt_residual(self, coef: FloatArray, gradient: FloatArray) -> FloatArray:
+        """The objective's shortest subgradient, given the loss's gradient. It is zero at the optimum."""
+        residual = gradient + self.group * unit_rows(coef)
+        if self.l1:
+            residual = np.where(coef, residual + self.l1 * np.sign(coef), _soft_threshold(residual, self.l1))
+        zero = ~coef.any(axis=1)
+        norms = row_norms(residual[zero])
+        residual[zero] = unit_rows(residual[zero]) * np.maximum(norms - self.group, 0)[:, None]
+        residual[0] = gradient[0]
+        return residual
+
+    def stop_at_zero(self, coef: FloatArray, heading: FloatArray) -> FloatArray:
+        """Zero what has passed a kink of the penalty, as it now points away from `heading`."""
+        kept = np.where(coef * heading > 0, coef, 0) if self.l1 else coef.copy()
+        kept[row_dots(kept, heading) <= 0] = 0
+        kept[0] = coef[0]
+        return kept
+
+
+def lambda_max(null_gradient: FloatArray, l1_ratio: float) -> float:
+    """The least lambda at which every group is zero, by bisection between the two pure penalties' values."""
+    slopes = null_gradient[1:]
+    low, high = np.abs(slopes).max(initial=0), row_norms(slopes).max(initial=0)
+    while l1_ratio and high - low > 1e-12 * high:
+        middle = (low + high) / 2
+        all_zero = row_norms(_soft_threshold(slopes, middle * l1_ratio)).max() <= middle * (1 - l1_ratio)
+        low, high = (low, middle) if all_zero else (middle, high)
+    return float(high)
+
+
+def _soft_threshold(values: FloatArray, threshold: float) -> FloatArray:
+    return values - np.clip(values, -threshold, threshold)

@@ -1,0 +1,54 @@
+"""What goes into the solver and what comes out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """One block of rows, each with a class number and an inner fold. All blocks share their columns."""
+
+    X: sparse.csr_array | np.ndarray
+    y: IntArray
+    fold: IntArray
+    weight: FloatArray | None = None
+
+    def weights(self) -> FloatArray:
+        return np.ones(len(self.y)) if self.weight is None else np.array(self.weight, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fit to the rows.
+
+    Rows of the fold `held_out` take no part, not even in standardisation. Only `columns` may be non-zero.
+    """
+
+    held_out: int | None = None
+    columns: BoolArray | None = None
+
+
+@dataclass(frozen=True)
+class GroupLassoPath:
+    """A problem's solution at each lambda, in the order in which the lambdas were given.
+
+    `coef` is (n_lambdas, n_features, n_classes), on the scale of X, and `intercept` (n_lambdas, n_classes).
+    `held_out_loss` is the weighted sum of -log p over the held-out rows.
+    """
+
+    lambdas: FloatArray
+    coef: FloatArray
+    intercept: FloatArray
+    converged: BoolArray
+    held_out_loss: FloatArray
+
+
+@dataclass(frozen=True)
+class LabelledPath(GroupLassoPath):
+    """A path with the labels that its last axis stands for."""
+
+    classes: np.ndarray

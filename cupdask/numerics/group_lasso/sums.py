@@ -1,0 +1,168 @@
+"""The sums over rows that the solver can ask for, and the lockstep that lets problems share round trips.
+
+The solver is written as generators, which yield a request and are sent its sum over all blocks.
+"""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from cupdask.numerics.arrays import FloatArray
+from cupdask.numerics.group_lasso import kernels
+from cupdask.numerics.group_lasso.moments import training_weight
+from cupdask.numerics.group_lasso.problem import LabelledRows
+from cupdask.numerics.group_lasso.tiles import Columns, Layout, Tile, aligned_matrix, cut_into_tiles
+from cupdask.numerics.row_blocks import RowBlocks
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One problem's coefficients for some of the tiles' columns. The others are zero."""
+
+    problem: int
+    held_out: int | None
+    total_weight: float
+    columns: Columns
+    coef: FloatArray
+
+    def key(self) -> tuple[Any, ...]:
+        arrays = (self.columns.dense, self.columns.sparse, self.coef)
+        return (self.held_out, self.total_weight, *(array.tobytes() for array in arrays))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A tile's rows at a point. `weight` adds up to one over the training rows of all tiles."""
+
+    tile: Tile
+    weight: FloatArray
+    probabilities: FloatArray
+    loss: float
+    held_out_loss: float
+
+
+@dataclass
+class TiledBlock:
+    """A block's tiles. It remembers each problem's last predictions, which only saves working them out."""
+
+    tiles: list[Tile]
+    _latest: dict[int, tuple[Any, list[Prediction]]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, block: LabelledRows, layout: Layout) -> "TiledBlock":
+        return cls(cut_into_tiles(block, layout))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TiledBlock, (self.tiles,)
+
+    def predictions(self, point: Point) -> list[Prediction]:
+        key = point.key()
+        known, predictions = self._latest.get(point.problem, (None, []))
+        if known != key:
+            predictions = [_predict(tile, point) for tile in self.tiles]
+            self._latest[point.problem] = key, predictions
+        return predictions
+
+
+def _predict(tile: Tile, point: Point) -> Prediction:
+    probabilities = tile.product(point.columns, point.coef)
+    margin, normaliser = np.empty((2, len(tile.y)), np.float32)
+    kernels.softmax(probabilities, tile.y, margin, normaliser)
+    losses = margin + np.log(normaliser, dtype=np.float64)
+    training = training_weight(tile.weight, tile.fold, point.held_out)
+    weight = training / point.total_weight
+    return Prediction(
+        tile, weight.astype(np.float32), probabilities, weight @ losses, (tile.weight - training) @ losses
+    )
+
+
+class Request(Protocol):
+    def answer(self, block: TiledBlock) -> Any: ...
+
+
+Steps = Generator[Request, Any, Result]
+
+
+@dataclass(frozen=True)
+class LossAndGradient:
+    """The mean training loss, the summed held-out loss, and the gradient for `columns`."""
+
+    point: Point
+    columns: Columns
+
+    def answer(self, block: TiledBlock) -> tuple[float, float, FloatArray]:
+        predictions = block.predictions(self.point)
+        gradient = np.zeros((len(self.columns), self.point.coef.shape[1]))
+        for rows in predictions:
+            residuals = aligned_matrix(*rows.probabilities.shape)
+            kernels.residuals(rows.probabilities, rows.tile.y, rows.weight, residuals)
+            gradient += rows.tile.transposed_product(self.columns, residuals)
+        return (
+            sum(rows.loss for rows in predictions),
+            sum(rows.held_out_loss for rows in predictions),
+            gradient,
+        )
+
+
+@dataclass(frozen=True)
+class HessianProduct:
+    """The loss's Hessian for `columns`, times `direction`."""
+
+    point: Point
+    columns: Columns
+    direction: FloatArray
+
+    def answer(self, block: TiledBlock) -> FloatArray:
+        product = np.zeros_like(self.direction)
+        for rows in block.predictions(self.point):
+            change = rows.tile.product(self.columns, self.direction)
+            kernels.apply_softmax_hessian(rows.probabilities, rows.weight, change)
+            product += rows.tile.transposed_product(self.columns, change)
+        return product
+
+
+@dataclass(frozen=True)
+class Gram:
+    """X'DX for `columns`, where D is the trace of each row's Hessian in its logits."""
+
+    point: Point
+    columns: Columns
+
+    def answer(self, block: TiledBlock) -> FloatArray:
+        gram = np.zeros((len(self.columns), len(self.columns)), np.float32)
+        split = len(self.columns.dense)
+        for rows in block.predictions(self.point):
+            p = rows.probabilities
+            root = np.sqrt(rows.weight * np.einsum("ik,ik->i", p, 1 - p))
+            dense = rows.tile.dense[self.columns.dense] * root
+            rest = rows.tile.sparse_part()[:, self.columns.sparse]
+            rest.data *= root[rest.indices]
+            gram[:split, :split] += dense @ dense.T
+            gram[split:, :split] += rest.T @ dense.T
+            gram[split:, split:] += (rest.T @ rest).toarray()
+        gram[:split, split:] = gram[split:, :split].T
+        return gram
+
+
+def run_in_lockstep(blocks: RowBlocks[TiledBlock], solvers: Sequence[Steps[Result]]) -> list[Result]:
+    """Run the solvers to their ends, with one round trip for the next request of them all."""
+    results: dict[int, Result] = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(solvers)))
+    while answers:
+        requests = {}
+        for number, answer in answers.items():
+            try:
+                requests[number] = solvers[number].send(answer)
+            except StopIteration as finished:
+                results[number] = finished.value
+        sums = blocks.sum(_answer_all, tuple(requests.values())) if requests else ()
+        answers = dict(zip(requests, sums, strict=True))
+    return [results[number] for number in range(len(solvers))]
+
+
+def _answer_all(block: TiledBlock, requests: Sequence[Request]) -> tuple[Any, ...]:
+    return tuple(request.answer(block) for request in requests)
