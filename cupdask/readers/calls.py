@@ -6,6 +6,7 @@ Python touches each distinct value once; rows are only ever indexed through NumP
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -61,19 +62,23 @@ class _Coded:
     codes: NDArray[np.integer]
 
     def each(self, rule: Callable[[str], object]) -> NDArray:
-        return np.array([rule(value) for value in self.values.to_pylist()])[self.codes]
+        results = np.array([rule(value) for value in self.values.to_pylist()])
+        return results.repeat(len(self.codes)) if len(results) == 1 else results.take(self.codes)
 
     def rewritten(self, rule: Callable[[str], str]) -> "_Coded":
         return _Coded(pa.array(map(rule, self.values.to_pylist()), pa.string()), self.codes)
 
     def categorical(self, rows: NDArray[np.bool_]) -> pd.Categorical:
-        codes = self.codes[rows]
-        used = np.bincount(codes, minlength=len(self.values)) > 0
+        if rows.all():
+            codes, used = self.codes, np.ones(len(self.values), bool)
+        else:
+            codes = self.codes[rows]
+            used = np.bincount(codes, minlength=len(self.values)) > 0
         merged = self.values.filter(used).dictionary_encode()
         renumbered = np.zeros(len(used), np.int32)
         renumbered[used] = merged.indices
         categories = pd.Index(merged.dictionary.to_pandas())
-        return pd.Categorical.from_codes(renumbered[codes], categories=categories, validate=False)
+        return pd.Categorical.from_codes(renumbered.take(codes), categories=categories, validate=False)
 
 
 def base_codes(alleles: pd.Series | pd.Categorical) -> NDArray[np.int8]:
@@ -162,10 +167,9 @@ def _positions(raw: RawCalls, path: str) -> NDArray[np.int64]:
     cells = raw.fields["position"]
     try:
         positions = cells.cast(pa.int64()).to_numpy()
-        bad = positions > MAX_POSITION
     except pa.ArrowInvalid:
         positions = _code(raw, "position").each(_spelt_position)
-        bad = positions > MAX_POSITION
+    bad = positions > MAX_POSITION
     if bad.any():
         row = int(bad.argmax())
         raise InputError(
@@ -182,7 +186,9 @@ def _spelt_position(cell: str) -> int:
     if re.fullmatch(r"\d{1,3}([,.' \xa0\u202f]\d{3}){1,3}", cell):
         return int(re.sub(r"\D", "", cell))
     # R writes round numbers exactly, as 1e+05, whereas a spreadsheet's 1.4E+08 has lost digits.
-    if re.fullmatch(r"\+?\d{1,10}([.,]0+)?|\d(\.\d+)?e\+0\d", cell):
+    exponential = re.fullmatch(r"\d[.,](\d+)E\+0?(\d)", cell)
+    has_every_digit = exponential and len(exponential[1]) >= int(exponential[2])
+    if has_every_digit or re.fullmatch(r"\+?\d{1,10}([.,]0+)?|\d(\.\d+)?e\+0\d", cell):
         return round(float(cell.replace(",", ".")))
     return MAX_POSITION + 1
 
@@ -201,6 +207,7 @@ def _alleles(raw: RawCalls) -> tuple[_Coded, _Coded, NDArray[np.int64], dict[str
     return _Coded(pa.array(refs), codes), _Coded(pa.array(alts), codes), np.array(shifts)[codes], faults
 
 
+@lru_cache(maxsize=1 << 14)
 def _change(ref: str, *tumour_alleles: str) -> tuple[str, str, int, str]:
     """Give the reference allele, alternate allele, shift of position, and any reason to leave the row out."""
     reference = _allele(ref)

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-_MISSING = (
+_MISSING = {
     *("", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing"),
     *("unknown", "not available", "not applicable", "not reported", "not evaluated", "'--"),
     *("[unknown]", "[not available]", "[not applicable]", "[not evaluated]", "[discrepancy]"),
-)
+}
 
 
 class NumberError(ValueError):
@@ -35,12 +35,17 @@ def label_key(label: str) -> str:
 
 def is_missing(cell: str) -> bool:
     """Say whether a cell is one of the usual ways to write that a value is unknown."""
-    return cell.casefold() in _MISSING
+    return cell.lower() in _MISSING
 
 
 def are_missing(cells: pa.Array) -> pa.Array:
     """Apply `is_missing` to an array of strings."""
-    return pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING))
+    return pc.is_in(pc.ascii_lower(cells), pa.array(list(_MISSING)))
+
+
+def is_total(name: str) -> bool:
+    """Say whether a row's name is that of a spreadsheet's sum of the other rows."""
+    return name.lower() in ("total", "totals", "grand total", "sum")
 
 
 def is_number(cell: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupdask.errors import InputError, some_of
-from cupdask.readers.cells import is_missing, name_key
+from cupdask.readers.cells import is_missing, is_total, name_key
 from cupdask.readers.matrix import check_samples
 
 # Best first: symbols are what mutation files and gene lists use.
@@ -19,12 +19,15 @@ GENE_COLUMNS = (
 _ANNOTATIONS = {
     *GENE_COLUMNS,
     *("description", "genetype", "genebiotype", "biotype", "locusid", "cytoband", "transcriptids"),
+    *("note", "notes", "comment", "comments", "remarks"),
     *("chr", "chrom", "chromosome", "start", "end", "strand", "length", "genelength", "effectivelength"),
 }
+# What R, pandas and Xena call a first column that names or numbers the rows.
+_ROW_NAMES = {"", "x", "id", "index", "rownames", "unnamed0", "sample"}
 _SAMPLE_COLUMNS = {"sampleid", "samplename", "tumorsamplebarcode", "patient", "patientid"}
 # The columns of Salmon, kallisto, RSEM and STAR, whose files hold one sample each.
 _QUANTITIES = {"numreads", "estcounts", "expectedcount", "scaledestimate", "normalizedcount", "unstranded"}
-_SUMMARY_ROWS = {"n_unmapped", "n_multimapping", "n_nofeature", "n_ambiguous", "total", "sum"}
+_SUMMARY_ROWS = {"n_unmapped", "n_multimapping", "n_nofeature", "n_ambiguous"}
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,7 @@ def split_columns(names: Sequence[str], path: str) -> tuple[int, list[int]]:
             "Merge such files into a matrix with one column a sample."
         )
     gene = next((keys.index(key) for key in GENE_COLUMNS if key in keys), 0)
-    # Parquet puts an index last. Otherwise the first column names or numbers the rows, whatever its title.
-    first = 0 if gene == len(keys) - 1 or keys[-1] in _ANNOTATIONS else 1
+    first = int(keys[0] in _ROW_NAMES)
     samples = [at for at in range(first, len(keys)) if at != gene and keys[at] not in _ANNOTATIONS]
     check_samples([names[at] for at in samples], path)
     return gene, samples
@@ -59,4 +61,4 @@ def split_columns(names: Sequence[str], path: str) -> tuple[int, list[int]]:
 
 def is_gene(name: str) -> bool:
     """Say whether a row's name is a gene's, rather than absent or that of a counting tool's summary."""
-    return not (is_missing(name) or name.startswith("__") or name.lower() in _SUMMARY_ROWS)
+    return not (is_missing(name) or name.startswith("__") or name.lower() in _SUMMARY_ROWS or is_total(name))

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cupdask.errors import InputError, some_of
-from cupdask.readers.cells import NumberError, parse_numbers
+from cupdask.readers.cells import NumberError, name_key, parse_numbers
 from cupdask.readers.files import locate, reading
-from cupdask.readers.gene_columns import GeneSlabs, split_columns
+from cupdask.readers.gene_columns import GENE_COLUMNS, GeneSlabs, split_columns
 from cupdask.readers.matrix import as_float32
 
 SLAB_VALUES = 16_000_000
@@ -34,7 +34,9 @@ def open_parquet_matrix(path: str) -> Iterator[GeneSlabs]:
             names = [name for name in indexes if isinstance(name, str)]
             names += [name for name in schema.names if name not in names]
             gene, columns = split_columns([name.strip() for name in names], path)
-            if pa.types.is_floating(schema.field(names[gene]).type):
+            kind = schema.field(names[gene]).type
+            is_named = name_key(names[gene]) in GENE_COLUMNS
+            if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not is_named):
                 raise InputError(f"{path} has no column of genes. Add one called 'gene', or save the index.")
             samples = [names[at] for at in columns]
             yield GeneSlabs(tuple(map(str.strip, samples)), _slabs(file, names[gene], samples, path))

@@ -22,6 +22,12 @@ def open_text_matrix(path: str) -> Iterator[GeneSlabs]:
             )
         name_row_labels(table)
         gene, columns = split_columns(table.names, path)
+        is_named = name_key(table.names[gene]) in GENE_COLUMNS
+        if not is_named and all(is_number(row[gene]) for row in table.first_rows() if row[gene]):
+            raise InputError(
+                f"{path} has no column of genes: its first column holds numbers. "
+                "Add one called 'gene' or, if these are Entrez ids, call it 'Entrez_Gene_Id'."
+            )
         yield GeneSlabs(
             tuple(table.names[at] for at in columns),
             (

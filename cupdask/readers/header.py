@@ -51,7 +51,9 @@ def is_blank(line: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    """Say whether a line is a comment. `#12` is an id and `#N/A` a spreadsheet's missing value."""
+    """Say whether a line is a comment or a Markdown fence. `#12` is an id, and `#N/A` a missing value."""
+    if line.startswith("```"):
+        return True
     return line.startswith("#") and not line[1:2].isdigit() and not line.startswith("#N/A")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cupdask.errors import InputError, some_of
-from cupdask.readers.cells import name_key
+from cupdask.readers.cells import is_total, name_key
 from cupdask.readers.header import without_trailing_blanks
 from cupdask.readers.matrix import Matrix, check_samples, name_row_labels, number_rows
 from cupdask.readers.table import Table, open_table
@@ -39,9 +39,12 @@ def read_spectra(path: str) -> tuple[str, Matrix]:
             samples, values = _read_rows(table, [_sample_column(table, channels)], columns)
             names = [table.names[at] for at in columns]
         else:
-            n_labels = _n_channel_cells(table.first_rows()[0])
-            names, values = _read_rows(table, range(n_labels), range(n_labels, len(table.names)))
-            samples, values = list(table.names[n_labels:]), values.T
+            labels = _channel_cells(table.first_rows()[0])
+            columns = [
+                at for at in range(len(table.names)) if at not in labels and not is_total(table.names[at])
+            ]
+            names, values = _read_rows(table, labels, columns)
+            samples, values = [table.names[at] for at in columns], values.T
     check_samples(samples, path)
     kind, order = _channel_order(names, path)
     spectra = Matrix(tuple(samples), _KINDS[kind], np.ascontiguousarray(values[:, order]))
@@ -53,18 +56,17 @@ def _channel(name: str) -> str | None:
     return _CHANNELS.get(name_key(name))
 
 
-def _n_channel_cells(row: Sequence[str]) -> int:
-    """Count the cells at the start of `row` that name a channel: one, two or none."""
-    return next((n_cells for n_cells in (1, 2) if _channel("".join(row[:n_cells]))), 0)
+def _channel_cells(row: Sequence[str]) -> Sequence[int]:
+    """Find the cells that name a row's channel: the first, the first two together, the last, or none."""
+    places = ([0], [0, 1], [len(without_trailing_blanks(list(row))) - 1]) if len(row) > 1 else ()
+    return next((place for place in places if _channel("".join(row[at] for at in place))), ())
 
 
 def _score_header(cells: list[str], below: list[str]) -> int:
-    if _n_channel_cells(cells):
-        return len(cells) if len(cells) > 1 and all(map(_channel, cells)) else 0
-    if n_channels := sum(_channel(cell) is not None for cell in cells):
+    if (n_channels := sum(_channel(cell) is not None for cell in cells)) > 1:
         return n_channels
-    width = len(without_trailing_blanks(below))
-    return len(cells) if _n_channel_cells(below) and len(cells) >= width - 1 > 0 else 0
+    is_as_wide = len(cells) >= len(without_trailing_blanks(below)) - 1 > 0
+    return len(cells) if is_as_wide and _channel_cells(below) and not _channel_cells(cells) else 0
 
 
 def _sample_column(table: Table, channels: Sequence[str | None]) -> int:
@@ -78,8 +80,9 @@ def _read_rows(table: Table, labels: Sequence[int], columns: Sequence[int]) -> t
     names: list[str] = []
     blocks = [np.empty((0, len(columns)), np.float32)]
     for rows in number_rows(table, labels, columns):
-        names += map(" ".join, rows.labels)
-        blocks.append(rows.values)
+        kept = [row for row, label in enumerate(rows.labels) if not is_total(label[0])]
+        names += (" ".join(rows.labels[row]) for row in kept)
+        blocks.append(rows.values[kept])
         if len(names) * len(columns) > MAX_SPECTRUM_CELLS:
             raise InputError(f"{table.path} has more than {MAX_SPECTRUM_CELLS:,} counts. Split it by sample.")
     return names, np.concatenate(blocks)

@@ -30,12 +30,13 @@ from cupdask.readers.header import (
     without_trailing_blanks,
 )
 
-BLOCK_CHARACTERS = 16 << 20
+BLOCK_CHARACTERS = 12 << 20
 MAX_LINE_CHARACTERS = 16 << 20
 MAX_COLUMNS = 500_000
 MAX_PREAMBLE_LINES = 100_000
 MAX_LINES_IN_CELL = 100
 _HEAD_ROWS = 25
+_CACHED_BYTES = 1 << 20
 
 Parsed = TypeVar("Parsed")
 LineNumbers = NDArray[np.int64]
@@ -84,19 +85,25 @@ class Table:
         wanted = [names[position] for position in positions]
 
         def parse(block: str, separator: str) -> list[pa.Array]:
-            data = block.encode()
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                pa.BufferReader(pa.scalar(block, pa.large_string()).as_buffer()),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=_parser_bytes(block)
+                ),
                 pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()), check_utf8=False
                 ),
             )
-            return [pc.utf8_trim_whitespace(column.chunk(0)) for column in table.columns]
+            columns = [column.combine_chunks() for column in table.columns]
+            if block.isascii() and " " not in block and (separator == "\t" or "\t" not in block):
+                return columns
+            return [pc.utf8_trim_whitespace(column) for column in columns]
 
         for columns, lines in self._parse_blocks(parse, fewest_cells):
-            filled = reduce(pc.or_, (pc.binary_length(column).cast(pa.bool_()) for column in columns))
+            filled = pc.binary_length(columns[0]).cast(pa.bool_())
+            if filled.false_count:
+                filled = reduce(pc.or_, (pc.binary_length(column).cast(pa.bool_()) for column in columns))
             if not filled.false_count:
                 yield Rows(columns, lines)
             elif filled.true_count:
@@ -149,7 +156,7 @@ class Table:
 
     def _blocks(self) -> Iterator[str]:
         block = "".join(self._head[self._header.n_lines :])
-        while block := block + self._text.read(BLOCK_CHARACTERS) + self._read_line():
+        while block := "".join((block, self._text.read(BLOCK_CHARACTERS), self._read_line())):
             # A quoted cell may hold line breaks, and must not straddle two blocks.
             n_quotes = block.count('"') if '"' in block else 0
             rest: list[str] = []
@@ -177,7 +184,7 @@ class Table:
             first_line += len(lines)
 
     def _looks_regular(self, block: str) -> bool:
-        if self._header.separator == " " or '"' in block or "\ufeff" in block:
+        if self._header.separator == " " or '"' in block or "\ufeff" in block or "`" in block:
             return False
         if "#" in block and (block.startswith("#") or "\n#" in block):
             return False
@@ -194,7 +201,7 @@ class Table:
         try:
             for record in reader:
                 line, number = number, first_line + reader.line_num
-                if number > line + 1 and any("\n" in cell and separator in cell for cell in record):
+                if number > line + 1:
                     self._check_quotes(record, line)
                 cells = [cell.strip() for cell in record]
                 filled = without_trailing_blanks(cells)
@@ -232,6 +239,13 @@ class Table:
         if n_cells < fewest_cells:
             raise InputError(f"{found} Complete or remove the row; if the file is truncated, copy it again.")
         self._has_short_rows = True
+
+
+def _parser_bytes(block: str) -> int:
+    """Size Arrow's own blocks to fit the processor's cache, unless a line could be longer than one."""
+    step = _CACHED_BYTES // 8
+    has_short_lines = all(block.find("\n", at, at + step) >= 0 for at in range(0, len(block), step))
+    return _CACHED_BYTES if has_short_lines else 4 * len(block)
 
 
 @contextmanager

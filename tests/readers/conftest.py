@@ -1,0 +1,19 @@
+import gzip
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def write(tmp_path_factory):
+    """Save text, bytes or rows of cells as a new file, and give its path."""
+
+    def save(content, name="table.tsv"):
+        if isinstance(content, list):
+            content = "".join("\t".join(map(str, row)) + "\n" for row in content)
+        if isinstance(content, str):
+            content = gzip.compress(content.encode()) if name.endswith("gz") else content.encode()
+        path = tmp_path_factory.mktemp("input") / name
+        path.write_bytes(content)
+        return str(path)
+
+    return save

@@ -1,0 +1,34 @@
+import pytest
+
+from cupdask.errors import InputError
+from cupdask.readers.lists import read_gene_list, read_label_map
+
+
+@pytest.mark.parametrize(
+    "text", ["TP53\nKRAS", "# panel\nGene\n TP53\n\nKRAS\nTP53\n", "tier,Hugo Symbol\n1,TP53\n2,KRAS\n"]
+)
+def test_genes_come_in_order_and_once(write, text):
+    assert read_gene_list(write(text)) == ("TP53", "KRAS")
+
+
+@pytest.mark.parametrize("text", ["TP53 KRAS\n", "TP53,KRAS\n", "gene\n"])
+def test_a_gene_list_of_another_shape_is_refused(write, text):
+    with pytest.raises(InputError, match="one gene on each line"):
+        read_gene_list(write(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "LAML\nCOAD\tBowel\nREAD\tbowel\n",
+        "Old;New\nLAML;\nCOAD;Bowel\nREAD;Bowel",
+        "to,from\n,LAML\nBowel,COAD\nBowel,READ",
+    ],
+)
+def test_a_label_map_needs_no_header_and_may_leave_a_class_out(write, text):
+    assert read_label_map(write(text)) == {"LAML": "", "COAD": "Bowel", "READ": "Bowel"}
+
+
+def test_a_label_with_two_targets_is_refused(write):
+    with pytest.raises(InputError, match=r"line 2.*both 'Bowel' and 'Colon'"):
+        read_label_map(write("COAD,Bowel\ncoad,Colon\n"))

@@ -1,0 +1,39 @@
+import fsspec
+import pytest
+
+from cupdask.errors import InputError
+from cupdask.readers.paths import expand_paths
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    root = tmp_path / ".study"
+    for name in ("b.maf", "a.maf", "a.maf.md5", ".hidden.maf", "more/c.maf", ".cache/d.maf"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    monkeypatch.chdir(root)
+    return root
+
+
+def test_a_folder_gives_its_data_files_in_order(folder):
+    assert expand_paths(["."]) == [str(folder / name) for name in ("a.maf", "b.maf", "more/c.maf")]
+
+
+def test_a_file_named_twice_is_listed_once(folder):
+    assert expand_paths(["b.maf", "*.maf", "more/../a.maf"]) == [str(folder / "b.maf"), str(folder / "a.maf")]
+
+
+def test_linked_files_in_a_folder_are_listed(folder):
+    (folder / "more/link.maf").symlink_to(folder / "a.maf")
+    assert expand_paths(["more"]) == [str(folder / "more/c.maf"), str(folder / "more/link.maf")]
+
+
+def test_urls_stay_urls():
+    fsspec.filesystem("memory").pipe("/listed/a.maf", b"")
+    assert expand_paths(["memory://listed"]) == ["memory:///listed/a.maf"]
+
+
+@pytest.mark.parametrize("path", ["absent.maf", "*.vcf", "", "nowhere://a"])
+def test_a_path_that_matches_nothing_is_refused(folder, path):
+    with pytest.raises(InputError):
+        expand_paths(["a.maf", path])
