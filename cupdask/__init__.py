@@ -10,6 +10,14 @@ _PUBLIC = {
     "GroupLassoClassifier": "numerics.group_lasso.estimator",
     "InputError": "errors",
     "group_lasso_path": "numerics.group_lasso.path",
+    "demo": "workflow.run",
+    "evaluate": "workflow.evaluate",
+    "info": "workflow.info",
+    "ingest": "workflow.ingest",
+    "predict": "workflow.predict",
+    "run": "workflow.run",
+    "simulate": "workflow.simulate",
+    "train": "workflow.train",
 }
 __all__ = list(_PUBLIC)
 

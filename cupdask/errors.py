@@ -1,6 +1,10 @@
 """The error for mistakes that a user can put right."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -12,3 +16,17 @@ def some_of(names: Iterable[object], most: int = 3) -> str:
     texts = [str(name) for name in names]
     shown = ", ".join(repr(text[:80]) for text in texts[:most])
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def explain_invalid(error: "ValidationError", where: str) -> InputError:
+    """Put the first thing that pydantic objected to into one sentence."""
+    first = error.errors()[0]
+    key = ".".join(str(step) for step in first["loc"] if "[" not in str(step))
+    if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return InputError(f"In {where}, {key!r} is not an option. Check its spelling.")
+    if first["type"].startswith("missing"):
+        return InputError(f"In {where}, {key!r} is missing.")
+    cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return InputError(
+        f"In {where}, {key} is {first['input']!r}, but {cause}." if key else f"In {where}, {cause}."
+    )

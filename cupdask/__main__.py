@@ -1,0 +1,3 @@
+from cupdask.cli.main import main
+
+raise SystemExit(main())

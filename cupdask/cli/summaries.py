@@ -1,0 +1,131 @@
+"""What each command prints when it has finished."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+Options = Mapping[str, Any]
+Lines = Iterator[str | Table]
+
+_ROWS_SHOWN = 12
+
+
+def show(command: str, result: Any, options: Options) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    for item in _SUMMARIES[command](result, options):
+        console.print(item, soft_wrap=isinstance(item, str))
+
+
+def _ingest(report: Any, options: Options) -> Lines:
+    yield f"Added {report.samples:,} samples to {options['cohort']}: {_measured(report.measured)}."
+    if report.mutation_rows:
+        yield f"Kept {report.calls:,} of {report.mutation_rows:,} mutation rows, on {_build(report.build)}."
+    for reason, count in report.rows_left_out.items():
+        yield f"  {count:>12,} left out: {reason}"
+    yield from report.notes
+
+
+def _info(facts: dict[str, Any], options: Options) -> Lines:
+    if facts["kind"] == "model":
+        yield from _model(facts)
+        return
+    yield f"A cohort of {facts['samples']:,} samples from {facts['patients']:,} patients, in {facts['batches']:,} batch(es)."
+    yield f"Evidence: {_measured(facts['measured'])}."
+    if facts["calls"]:
+        yield f"{facts['calls']:,} mutation calls, on {_build(facts['build'])}."
+    counts = {**facts["cancer_types"], "(normal tissue)": facts["normals"], "(unknown)": facts["unlabelled"]}
+    yield _table(("cancer type", "samples"), (row for row in counts.items() if row[1]))
+
+
+def _model(facts: dict[str, Any]) -> Lines:
+    yield (
+        f"A {facts['model']} model of {len(facts['classes'])} classes, trained on {facts['provenance']['samples']:,} samples. "
+        f"It reads {', '.join(facts['evidence'])}."
+    )
+    yield _table(
+        ("in the inner folds", "tumours", "ranked first", "calls", "right calls"),
+        ((name, *counts.values()) for name, counts in facts["performance"].items()),
+    )
+
+
+def _train(facts: dict[str, Any], options: Options) -> Lines:
+    yield from _model(facts)
+    yield f"Saved in {options['out']}."
+
+
+def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
+    columns = {
+        "PR-AUC": "macro_pr_auc",
+        "top-1": "top1_accuracy",
+        "top-3": "top3_accuracy",
+        "log loss": "log_loss",
+        "called": "share_called",
+        "right": "call_precision",
+    }
+    yield _table(
+        ("model", "tumours", *columns),
+        (
+            (name, scores["tumours"], *(scores[key] for key in columns.values()))
+            for name, scores in metrics["models"].items()
+        ),
+    )
+    yield f"Every metric is in {options['out']}/metrics.json."
+
+
+def _predict(table: Any, options: Options) -> Lines:
+    shown = table.head(_ROWS_SHOWN)[["sample", "call", "top1", "p1", "flags"]]
+    yield _table(("sample", "call", "leading type", "probability", "flags"), shown.itertuples(index=False))
+    n_called = (table["call"] != "").sum()
+    yield f"Called {n_called:,} of {len(table):,} samples; all are in {options['out']}/predictions.tsv. For research use."
+
+
+def _simulate(counts: dict[str, int], options: Options) -> Lines:
+    yield f"Wrote {counts['samples']:,} simulated tumours of {counts['types']} types to {options['out']}."
+
+
+def _run(outcomes: list[Any], options: Options) -> Lines:
+    for outcome in outcomes:
+        if outcome.result is not None:
+            yield f"\n== {outcome.step.name} ({outcome.seconds:.1f} s)"
+            yield from _SUMMARIES[outcome.step.name](outcome.result, outcome.step.options)
+
+
+def _demo(outcomes: list[Any], options: Options) -> Lines:
+    yield from _run(outcomes, options)
+    yield "\nThese tumours are simulated: the figures say nothing about real ones."
+
+
+def _measured(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} with {kind}" for kind, count in counts.items() if count) or "none measured"
+
+
+def _build(build: str | None) -> str:
+    return build or "a genome build that the files do not state"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    cells = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, heading in enumerate(headings):
+        is_text = all(isinstance(row[place], str) for row in cells)
+        table.add_column(heading, justify="left" if is_text else "right", overflow="fold")
+    for row in cells:
+        table.add_row(*map(_cell, row))
+    return table
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:
+        return "-"
+    return value if isinstance(value, str) else f"{value:.3f}" if isinstance(value, float) else f"{value:,}"
+
+
+_SUMMARIES = {
+    summary.__name__[1:]: summary
+    for summary in (_demo, _ingest, _info, _evaluate, _train, _predict, _simulate, _run)
+}

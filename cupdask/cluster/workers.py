@@ -1,0 +1,95 @@
+"""Flat, single-threaded tasks on Dask workers, submitted by the driver alone."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from distributed import Client, Future, KilledWorker
+from threadpoolctl import ThreadpoolController
+
+from cupdask import progress
+from cupdask.errors import InputError
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Tally:
+    """Counts tasks for a progress bar whose total is not known in advance."""
+
+    stage: str
+    submitted: int = 0
+    finished: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, submitted: int = 0, finished: int = 0) -> None:
+        with self.lock:
+            self.submitted += submitted
+            self.finished += finished
+            progress.announce(self.stage, self.finished, self.submitted)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """A cluster, as seen by one strand of work. Arguments may be futures, or lists of futures."""
+
+    client: Client
+    priority: int = 0
+    tally: Tally | None = None
+
+    @property
+    def n_threads(self) -> int:
+        return max(1, sum(self.client.nthreads().values()))
+
+    def with_progress(self, stage: str) -> "Workers":
+        return replace(self, tally=Tally(stage))
+
+    def submit(self, function: Callable[..., Any], *args: Any) -> Future:
+        future = self.client.submit(_SingleThreaded(function), *args, pure=False, priority=self.priority)
+        if tally := self.tally:
+            tally.add(submitted=1)
+            future.add_done_callback(lambda _: tally.add(finished=1))
+        return future
+
+    def gather(self, futures: Sequence[Future]) -> list[Any]:
+        """Wait until none of the tasks is running, then give their results or the first one's error."""
+        failed = [future for future in futures if future.exception()]
+        try:
+            if failed:
+                failed[0].result()
+            return self.client.gather(list(futures))
+        except KilledWorker as error:
+            raise InputError(
+                f"Workers keep dying while they run {error.task}, most likely for lack of memory. "
+                "Give each worker more memory, or use fewer workers."
+            ) from None
+
+    def call(self, function: Callable[..., Result], *args: Any) -> Result:
+        return self.gather([self.submit(function, *args)])[0]
+
+    def map(
+        self, function: Callable[..., Result], items: Sequence[Any], *args: Any, stage: str | None = None
+    ) -> list[Result]:
+        workers = self.with_progress(stage) if stage else self
+        return self.gather([workers.submit(function, item, *args) for item in items])
+
+
+class _SingleThreaded:
+    """Threaded BLAS adds in an order that depends on the machine, and a job's result must not."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.__name__ = getattr(function, "__name__", "task").strip("_")
+
+    def __call__(self, *args: Any) -> Any:
+        _limit_threads()
+        return self.function(*args)
+
+
+@cache
+def _limit_threads() -> None:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be limited
+
+    ThreadpoolController().limit(limits=1)

@@ -1,0 +1,123 @@
+"""Writing one block of a batch from its staged pieces."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cohort import parts, schema
+from cupdask.cohort.calls import burden, substitution_classes
+from cupdask.cohort.schema import BlockEntry
+from cupdask.cohort.staging import Span, read_staged_calls
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.readers.vocabulary import CONSEQUENCES, SBS96
+
+SAMPLES_PER_BLOCK = 1024
+CALLS_PER_BLOCK = 1_000_000
+
+GRAVEST_FIRST = (
+    "frameshift",
+    "nonsense",
+    "splice_site",
+    "start_lost",
+    "nonstop",
+    "in_frame",
+    "missense",
+    "silent",
+    "non_coding",
+    "unknown",
+)
+_CONTEXT_SHARE = 0.9  # of a sample's SNVs must have a context, or its spectrum is unmeasured
+
+Spans = Sequence[tuple[Span, IntArray]]
+
+
+@dataclass(frozen=True)
+class BlockPlan:
+    """`spans` says, for each kind of evidence, where the block's data was staged."""
+
+    url: str
+    batch: str
+    number: int
+    samples: pd.DataFrame
+    sequenced: BoolArray
+    has_context: bool
+    spans: Mapping[str, Spans]
+
+
+def block_starts(n_calls: IntArray) -> IntArray:
+    """Where each block starts, and where the last ends. It depends on the data, never on the cluster."""
+    before, starts = np.append(0, np.cumsum(n_calls)), [0]
+    while starts[-1] < len(n_calls):
+        full = np.searchsorted(before, before[starts[-1]] + CALLS_PER_BLOCK, side="right") - 1
+        starts.append(min(max(int(full), starts[-1] + 1), starts[-1] + SAMPLES_PER_BLOCK))
+    return np.array(starts)
+
+
+def write_block(plan: BlockPlan) -> tuple[BlockEntry, pd.DataFrame]:
+    """Write the block's parts. Returns its entry for the log, and what was measured for each sample."""
+    n_samples, written = len(plan.samples), {}
+
+    def place(kind: str) -> str:
+        written[kind] = f"data/{plan.batch}/{kind}-{plan.number}"
+        return f"{plan.url}/{written[kind]}"
+
+    measured = pd.DataFrame(False, range(n_samples), list(schema.EVIDENCE))
+    measured[schema.MUTATIONS] = plan.sequenced
+    calls = _distinct_calls(plan)
+    if len(calls):
+        parts.write_calls(place(schema.MUTATIONS), calls, n_samples)
+    for kind in schema.EVIDENCE[1:]:
+        features, values = _gathered(plan.spans.get(kind, ()), n_samples)
+        if kind == schema.SBS96 and plan.has_context:
+            counted = _counted_spectra(calls, plan.sequenced)
+            tabled = pd.DataFrame(values, columns=features).reindex(columns=SBS96).to_numpy(np.float32)
+            features, values = SBS96, np.where(np.isnan(tabled), counted, tabled)
+        measured[kind] = ~np.isnan(values).all(axis=1)
+        if measured[kind].any():
+            parts.write_matrix(place(kind), features, values)
+    parts.write_sheet(place(schema.SHEET), plan.samples, measured)
+    entry = BlockEntry(
+        batch=plan.batch, number=plan.number, n_samples=n_samples, n_calls=len(calls), parts=written
+    )
+    return entry, measured
+
+
+def _distinct_calls(plan: BlockPlan) -> pd.DataFrame:
+    """One call for each sample and variant. Of repeated rows, the one with the gravest consequence stays."""
+    calls = read_staged_calls([span for span, _ in plan.spans.get(schema.MUTATIONS, ())])
+    ids = pd.Index(file_ids(plan.samples, schema.MUTATIONS))
+    calls["row"] = ids.get_indexer(calls["sample"].cat.categories)[calls["sample"].cat.codes]
+    gravity = pd.Index(GRAVEST_FIRST).get_indexer(CONSEQUENCES)[calls["consequence"]]
+    row, key = calls["row"].to_numpy(), calls["key"].to_numpy()
+    order = np.lexsort((calls["channel"] < 0, gravity, key, row))
+    first = (np.diff(row[order], prepend=-1) != 0) | (np.diff(key[order], prepend=-1) != 0)
+    return calls.iloc[order[first]]
+
+
+def _counted_spectra(calls: pd.DataFrame, sequenced: BoolArray) -> FloatArray:
+    n_samples, known = len(sequenced), calls[calls["channel"] >= 0]
+    cell = known["row"].to_numpy() * len(SBS96) + known["channel"].to_numpy()
+    counts = np.bincount(cell, minlength=n_samples * len(SBS96)).reshape(n_samples, -1).astype(np.float32)
+    n_snvs = burden(calls[substitution_classes(calls) >= 0], n_samples)
+    counts[~sequenced | (counts.sum(axis=1) < _CONTEXT_SHARE * n_snvs)] = np.nan
+    return counts
+
+
+def _gathered(spans: Spans, n_samples: int) -> tuple[tuple[str, ...], FloatArray]:
+    """The union of the spans' features. Where a sample has a feature twice, the larger value stays."""
+    names = [parts.read_names(span.url, "features") for span, _ in spans]
+    features = pd.Index(dict.fromkeys(name for some in names for name in some).keys(), dtype=str)
+    values = np.full((n_samples, len(features)), np.nan, np.float32)
+    for span, rows in spans:
+        some, slab = parts.read_matrix(span.url, np.arange(span.start, span.stop))
+        cells = np.ix_(rows, features.get_indexer(some))
+        values[cells] = np.fmax(values[cells], slab)
+    return tuple(features), values
+
+
+def file_ids(samples: pd.DataFrame, kind: str) -> pd.Series:
+    """The ids under which the files of one kind of evidence know the samples."""
+    column = samples["rna_sample" if kind == schema.EXPRESSION else "dna_sample"]
+    return column.where(column != "", samples["sample"])

@@ -1,0 +1,88 @@
+"""The cohort's log: uniquely named records, each written after the data that it names."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+
+from cupdask import __version__, storage
+from cupdask.cohort.schema import FORMAT, FORMAT_VERSION, Record
+from cupdask.errors import InputError
+
+_METADATA = "zarr.json"
+
+
+def new_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}"
+
+
+def is_cohort(url: str) -> bool:
+    return _METADATA in storage.children(url) and _attributes(url).get("format") == FORMAT
+
+
+def found(url: str) -> None:
+    """Make an empty cohort unless there is one. Every writer writes the same bytes, so they may race."""
+    storage.require_folder(url)
+    occupied = any(not name.startswith(".") for name in storage.children(url))
+    if not is_cohort(url):
+        if occupied:
+            raise InputError(f"{url} holds other files and is not a cohort. Choose a new or empty folder.")
+        write_group(url, {"format": FORMAT, "format_version": FORMAT_VERSION})
+    for folder in ("data", "log"):
+        if not storage.exists(f"{url}/{folder}/{_METADATA}"):
+            write_group(f"{url}/{folder}")
+
+
+def read_records(url: str) -> list[Record]:
+    """Every published record, in the order in which they apply."""
+    if not is_cohort(url):
+        raise InputError(f"There is no cohort at {url}. Make one with cupdask ingest.")
+    version = _attributes(url)["format_version"]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{url} has cohort format {version}, but cupdask {__version__} reads up to {FORMAT_VERSION}. "
+            "Upgrade cupdask."
+        )
+    records = []
+    for name in _members(f"{url}/log"):
+        try:
+            records.append(Record.model_validate(_attributes(f"{url}/log/{name}")))
+        except FileNotFoundError:
+            continue  # not published yet, or just retracted
+    return sorted(records, key=lambda record: (record.sequence, record.name))
+
+
+def publish(url: str, record: Record) -> None:
+    found(url)
+    write_group(f"{url}/log/{record.name}", record.model_dump(mode="json"))
+
+
+def discard(url: str, name: str) -> None:
+    """Retract a record, if it was published, and delete the data written for it."""
+    storage.remove(f"{url}/log/{name}")
+    storage.remove(f"{url}/data/{name}")
+
+
+def remove_if_empty(url: str) -> None:
+    if not _members(f"{url}/log") and not data_folders(url):
+        storage.remove(url)
+
+
+def data_folders(url: str) -> list[str]:
+    return _members(f"{url}/data")
+
+
+def write_group(url: str, attributes: dict[str, object] | None = None) -> None:
+    """Write a Zarr group in one atomic step. zarr's own calls look first, and fail when two writers race."""
+    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
+    storage.write_bytes(f"{url}/{_METADATA}", json.dumps(metadata, indent=1).encode())
+
+
+def _members(url: str) -> list[str]:
+    return [name for name in storage.children(url) if name != _METADATA and not name.startswith(".")]
+
+
+def _attributes(url: str) -> dict:
+    try:
+        return json.loads(storage.read_bytes(f"{url}/{_METADATA}")).get("attributes", {})
+    except ValueError:
+        raise InputError(f"{url}/{_METADATA} is damaged. Restore the cohort from a copy.") from None

@@ -1,0 +1,52 @@
+"""What a cohort stores: a log of records, each of which names blocks, each of which names its parts."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = "cupdask-cohort"
+FORMAT_VERSION = 1
+
+SHEET = "sheet"
+MUTATIONS = "mutations"
+SBS96 = "sbs96"
+ID83 = "id83"
+COPY_NUMBER = "copy_number"
+EXPRESSION = "expression"
+EVIDENCE = (MUTATIONS, SBS96, ID83, COPY_NUMBER, EXPRESSION)
+
+# A variant is stored once in a block; a call says that one sample carries it.
+VARIANT_COLUMNS = ("key", "chromosome", "position", "ref", "alt")
+CALL_COLUMNS = ("gene", "consequence", "protein_change")
+
+
+class BlockEntry(BaseModel):
+    """Consecutive samples of one batch. `parts` maps the sheet and each kind of evidence to its group."""
+
+    model_config = ConfigDict(frozen=True)
+
+    batch: str
+    number: int
+    n_samples: int
+    n_calls: int
+    parts: dict[str, str]
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        return self.batch, self.number
+
+
+class Record(BaseModel):
+    """One change to a cohort. Its blocks are new, or take the place of those with the same identity.
+
+    `sequence` is one more than the highest that its writer saw, so records replay in causal order
+    whatever the clocks of the machines said.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sequence: int
+    kind: Literal["batch", "relabel", "withdraw"]
+    build: str | None = None
+    blocks: tuple[BlockEntry, ...]

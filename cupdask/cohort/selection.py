@@ -1,0 +1,90 @@
+"""Small values that name samples of a cohort, so that tasks carry names and workers read the data."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cohort import parts
+from cupdask.cohort.schema import MUTATIONS, SHEET, BlockEntry
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+
+_USUAL_COLUMNS = ("key", "chromosome", "position", "ref", "alt", "gene", "consequence")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a block of samples, in memory."""
+
+    samples: pd.DataFrame
+    measured: pd.DataFrame
+    calls: pd.DataFrame
+    matrices: Mapping[str, tuple[tuple[str, ...], FloatArray]]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def has(self, kind: str) -> BoolArray:
+        return self.measured[kind].to_numpy()
+
+    def matrix(self, kind: str, features: Sequence[str]) -> FloatArray:
+        """(n_samples, n_features) values of `features`, NaN where they were not measured."""
+        result = np.full((len(self), len(features)), np.nan, np.float32)
+        if kind in self.matrices:
+            stored, values = self.matrices[kind]
+            columns = pd.Index(stored).get_indexer(features)
+            result[:, columns >= 0] = values[:, columns[columns >= 0]]
+        return result
+
+
+@dataclass(frozen=True)
+class SampleBlock:
+    """Some rows of one stored block."""
+
+    url: str
+    entry: BlockEntry
+    rows: IntArray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def read(self, kinds: Collection[str]) -> Evidence:
+        samples, measured = parts.read_sheet(self.part(SHEET))
+        matrices = (kind for kind in kinds if kind != MUTATIONS and kind in self.entry.parts)
+        return Evidence(
+            samples.iloc[self.rows].reset_index(drop=True),
+            measured.iloc[self.rows].reset_index(drop=True),
+            self.read_calls() if MUTATIONS in kinds else pd.DataFrame(),
+            {kind: parts.read_matrix(self.part(kind), self.rows) for kind in matrices},
+        )
+
+    def read_calls(self, columns: Sequence[str] = _USUAL_COLUMNS) -> pd.DataFrame:
+        if MUTATIONS in self.entry.parts:
+            return parts.read_calls(self.part(MUTATIONS), self.rows, columns)
+        return parts.no_calls(columns)
+
+    def part(self, kind: str) -> str:
+        return f"{self.url}/{self.entry.parts[kind]}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Samples of one snapshot of a cohort, in the cohort's order."""
+
+    snapshot: tuple[str, ...]
+    blocks: tuple[SampleBlock, ...]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def where(self, keep: BoolArray) -> "Selection":
+        narrowed = (
+            replace(block, rows=block.rows[mask])
+            for block, mask in zip(self.blocks, self.split(keep), strict=True)
+        )
+        return replace(self, blocks=tuple(block for block in narrowed if len(block)))
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut an array with one row a sample into one piece a block."""
+        return np.split(values, np.cumsum([len(block) for block in self.blocks]))[:-1]

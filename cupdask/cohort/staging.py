@@ -1,0 +1,188 @@
+"""Users' files, parsed once and laid down so that each block's writer reads only its own samples.
+
+Files hold samples in any order, so a batch is a shuffle. It goes through a scratch folder in the
+store, which keeps every worker's memory flat whatever the size of a file.
+"""
+
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cupdask import storage
+from cupdask.cohort import parts
+from cupdask.cohort.keys import variant_keys
+from cupdask.numerics.arrays import IntArray
+from cupdask.readers.matrix import Matrix
+from cupdask.readers.mutations import read_mutations
+
+UNLISTED = "the sample is not in the sheet"
+
+_ROWS_PER_GROUP = 16_384
+_SAMPLES_PER_CHUNK = 128
+_CALLS_PER_PIECE = 500_000
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+_CALLS = pa.schema(
+    {
+        "sample": _WORDS,
+        "key": pa.int64(),
+        "chromosome": _WORDS,
+        "position": pa.int64(),
+        "ref": _WORDS,
+        "alt": _WORDS,
+        "gene": _WORDS,
+        "consequence": pa.int8(),
+        "protein_change": pa.string(),
+        "channel": pa.int8(),
+    }
+)
+_WORD_COLUMNS = [column.name for column in _CALLS if column.type == _WORDS]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Staged data of `samples`, in the batch's order. Sample i has `sizes[i]` consecutive rows."""
+
+    url: str
+    source: str
+    samples: tuple[str, ...]
+    sizes: IntArray
+
+
+@dataclass(frozen=True)
+class Span:
+    """Rows `start` to `stop` of a piece."""
+
+    url: str
+    start: int
+    stop: int
+
+
+@dataclass
+class StagedCalls:
+    """What some mutation files held. `builds` gives a file for each genome build that was named."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    builds: dict[str, str] = field(default_factory=dict)
+    samples: set[str] = field(default_factory=set)
+    in_shared_files: set[str] = field(default_factory=set)
+    n_rows: int = 0
+    has_context: bool = False
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, other: "StagedCalls") -> "StagedCalls":
+        return StagedCalls(
+            self.pieces + other.pieces,
+            other.builds | self.builds,
+            self.samples | other.samples,
+            self.in_shared_files | other.in_shared_files,
+            self.n_rows + other.n_rows,
+            self.has_context or other.has_context,
+            self.left_out + other.left_out,
+        )
+
+
+def stage_mutations(
+    paths: Sequence[str], scratch: str, listed: pd.Index | None, reference: str | None
+) -> StagedCalls:
+    """Parse some files. `listed` holds the sheet's ids in its order; without a sheet, ids go in sorted order."""
+    staged = StagedCalls()
+    pending: list[pa.Table] = []
+    for path in paths:
+        in_file: set[str] = set()
+        for chunk in read_mutations(path, reference):
+            calls = chunk.calls
+            if listed is not None:
+                calls = calls[
+                    (listed.get_indexer(calls["sample"].cat.categories) >= 0)[calls["sample"].cat.codes]
+                ]
+            in_file.update(chunk.samples)
+            staged.n_rows += chunk.n_rows
+            staged.left_out += Counter({**chunk.left_out, UNLISTED: len(chunk.calls) - len(calls)})
+            staged.has_context |= bool((calls["channel"] >= 0).any())
+            if chunk.build:
+                staged.builds.setdefault(chunk.build, path)
+            if len(calls):
+                pending.append(
+                    pa.Table.from_pandas(calls.assign(key=variant_keys(calls)), _CALLS, nthreads=1)
+                )
+            if sum(map(len, pending)) >= _CALLS_PER_PIECE:
+                staged.pieces.append(_write_calls(pending, scratch, path, listed))
+                pending = []
+        staged.samples |= in_file
+        if len(in_file) > 1:
+            staged.in_shared_files |= in_file
+    if pending:
+        staged.pieces.append(_write_calls(pending, scratch, paths[-1], listed))
+    return staged
+
+
+def read_staged_calls(spans: Sequence[Span]) -> pd.DataFrame:
+    tables = [_CALLS.empty_table()]
+    for span in spans:
+        fs, path = storage.filesystem(span.url)
+        groups = range(span.start // _ROWS_PER_GROUP, (span.stop - 1) // _ROWS_PER_GROUP + 1)
+        with fs.open(path) as file:
+            table = pq.ParquetFile(file, read_dictionary=_WORD_COLUMNS).read_row_groups(
+                groups, use_threads=False
+            )
+        tables.append(table.slice(span.start % _ROWS_PER_GROUP, span.stop - span.start))
+    return pa.concat_tables(tables).to_pandas(use_threads=False)
+
+
+def stage_matrix(matrix: Matrix, scratch: str, source: str, listed: pd.Index | None) -> Piece:
+    """Lay down the listed samples of one slab of a table. The piece is empty if none is listed."""
+    ids = pd.Index(matrix.samples)
+    rows = _in_batch_order(ids, listed)
+    url = f"{scratch}/{uuid.uuid4().hex}"
+    if len(rows):
+        parts.write_matrix(url, matrix.features, matrix.values[rows], _SAMPLES_PER_CHUNK)
+    return Piece(url, source, tuple(ids[rows]), np.ones(len(rows), np.int64))
+
+
+def spans_by_block(
+    pieces: Sequence[Piece], ids: pd.Index, starts: IntArray
+) -> list[list[tuple[Span, IntArray]]]:
+    """For each block, the spans that hold its samples, each with those samples' rows in the block.
+
+    `ids` are the batch's, and block b has the samples from `starts[b]` to `starts[b + 1]`.
+    """
+    spans: list[list[tuple[Span, IntArray]]] = [[] for _ in starts[1:]]
+    for piece in pieces:
+        rows, offsets = ids.get_indexer(piece.samples), np.append(0, np.cumsum(piece.sizes))
+        cuts = np.searchsorted(rows, starts)
+        for block in np.flatnonzero(np.diff(cuts)):
+            first, last = cuts[block : block + 2]
+            spans[block].append(
+                (Span(piece.url, int(offsets[first]), int(offsets[last])), rows[first:last] - starts[block])
+            )
+    return spans
+
+
+def _in_batch_order(ids: pd.Index, listed: pd.Index | None) -> IntArray:
+    if listed is None:
+        return ids.argsort()
+    place = listed.get_indexer(ids)
+    return np.argsort(place)[(place < 0).sum() :]
+
+
+def _write_calls(tables: list[pa.Table], scratch: str, source: str, listed: pd.Index | None) -> Piece:
+    table = pa.concat_tables(tables).combine_chunks()
+    codes, ids = pd.factorize(table["sample"].to_pandas())
+    ids = pd.Index(ids, dtype=str)
+    order = _in_batch_order(ids, listed)
+    place = np.argsort(order)[codes]
+    url = f"{scratch}/{uuid.uuid4().hex}.parquet"
+    fs, path = storage.filesystem(url)
+    with fs.open(path, "wb") as file:
+        # Plain text, since Parquet would repeat each whole dictionary in every row group.
+        plain = pa.schema(
+            {column.name: pa.string() if column.type == _WORDS else column.type for column in _CALLS}
+        )
+        pq.write_table(table.take(np.argsort(place, kind="stable")).cast(plain), file, _ROWS_PER_GROUP)
+    return Piece(url, source, tuple(ids[order]), np.bincount(place))

@@ -1,0 +1,45 @@
+"""Lazy Dask arrays over a selection. Each chunk is one block, read by the worker that needs it."""
+
+from typing import Literal
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse
+import sparse
+
+from cupdask.cohort.calls import CallFilter, passing
+from cupdask.cohort.keys import KEY_LIMIT, text_keys
+from cupdask.cohort.selection import SampleBlock, Selection
+
+Unit = Literal["variant", "gene"]
+
+
+def carrier_matrix(selection: Selection, unit: Unit = "variant", call_filter: CallFilter = "all") -> da.Array:
+    """Samples x variants (or genes), 1 where the sample carries it, in GCXS chunks.
+
+    A variant's column is its key, so blocks line up without a cohort-wide list of variants.
+    """
+    meta = sparse.GCXS.from_scipy_sparse(scipy.sparse.csr_array((0, 0), dtype=np.int8))
+    read = dask.delayed(_carrier_chunk, traverse=False)
+    chunks = [
+        da.from_delayed(
+            read(dask.delayed(block, traverse=False), unit, call_filter), (len(block), KEY_LIMIT), meta=meta
+        )
+        for block in selection.blocks
+    ]
+    return da.concatenate(chunks)
+
+
+def _carrier_chunk(block: SampleBlock, unit: Unit, call_filter: CallFilter) -> sparse.GCXS:
+    column = "key" if unit == "variant" else "gene"
+    calls = passing(block.read_calls((column, "ref", "alt", "consequence")), call_filter)
+    if unit == "variant":
+        keys = calls["key"].to_numpy()
+    else:
+        calls = calls[calls["gene"] != ""]
+        keys = text_keys(calls["gene"].cat.categories.str.upper())[calls["gene"].cat.codes]
+    indptr = np.searchsorted(calls["row"].to_numpy(), np.arange(len(block) + 1))
+    matrix = scipy.sparse.csr_array((np.ones(len(keys), bool), keys, indptr), shape=(len(block), KEY_LIMIT))
+    matrix.sum_duplicates()
+    return sparse.GCXS.from_scipy_sparse(matrix.astype(np.int8))

@@ -1,0 +1,1 @@
+"""Outer cross-validation, and the scores of its predictions."""

@@ -1,0 +1,1 @@
+"""From a block of evidence to arrays: screening, meta-features, normalisation."""

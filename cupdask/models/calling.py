@@ -1,0 +1,58 @@
+"""Calibrated probabilities, prediction sets, and the rule that decides whether to make a call."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from cupdask.models.labels import OTHER
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.numerics.calibration import conformal_floor, fit_temperature, lowest_threshold
+
+MIN_PROBABILITY = 0.8
+POOLED_PRECISION = 0.95
+TYPE_PRECISION = 0.85
+MIN_CALLS = 5  # fewer held-out calls than this say nothing about a type's precision
+
+
+@dataclass(frozen=True)
+class CallRule:
+    """Learnt from held-out scores, for one view of the evidence.
+
+    A call needs a probability of `threshold` or more and a `trusted` type. The prediction set holds
+    the leading type and every type with a probability of `set_floor` or more.
+    """
+
+    temperature: float
+    threshold: float
+    trusted: BoolArray
+    set_floor: float
+
+    def probabilities(self, logits: FloatArray) -> FloatArray:
+        return softmax(logits / self.temperature, axis=1)
+
+    def calls(self, probabilities: FloatArray) -> BoolArray:
+        return (probabilities.max(axis=1) >= self.threshold) & self.trusted[probabilities.argmax(axis=1)]
+
+    def sets(self, probabilities: FloatArray) -> BoolArray:
+        return probabilities >= np.minimum(self.set_floor, probabilities.max(axis=1, keepdims=True))
+
+
+def learn_call_rule(
+    logits: FloatArray, labels: IntArray, refused: BoolArray, classes: tuple[str, ...], coverage: float = 0.9
+) -> CallRule:
+    """Learn from the logits of samples that the scoring model had not seen."""
+    temperature = fit_temperature(logits, labels)
+    probabilities = softmax(logits / temperature, axis=1)
+    top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    candidate = ~refused & (np.array(classes)[top] != OTHER)
+
+    threshold = lowest_threshold(
+        confidence[candidate], (top == labels)[candidate], POOLED_PRECISION, MIN_PROBABILITY
+    )
+    called = candidate & (confidence >= threshold)
+    n_calls = np.bincount(top[called], minlength=len(classes))
+    n_right = np.bincount(top[called & (top == labels)], minlength=len(classes))
+    trusted = (n_calls >= MIN_CALLS) & (n_right >= TYPE_PRECISION * n_calls)
+    floor = conformal_floor(probabilities[np.arange(len(labels)), labels], coverage)
+    return CallRule(temperature, min(threshold, 1.0), trusted, floor)

@@ -1,0 +1,140 @@
+"""Saving and loading a model as JSON and arrays. Nothing is pickled, so opening a model runs no code."""
+
+import hashlib
+import io
+import json
+import re
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from cupdask import __version__, storage
+from cupdask.errors import InputError
+from cupdask.models.model import Model
+
+FORMAT = "cupdask-model"
+FORMAT_VERSION = 1
+
+_MANIFEST = "model.json"
+_ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
+
+# The only classes that a model may hold. The names on the left, and the classes' fields, are the format.
+_STORED = {
+    "model": "models.model:Model",
+    "call-rule": "models.calling:CallRule",
+    "linear": "models.mutation_predictor:Linear",
+    "mutation-predictor": "models.mutation_predictor:MutationPredictor",
+    "mutation-featuriser": "features.mutations:MutationFeaturiser",
+    "variants": "features.mutations:Variants",
+    "genes": "features.mutations:Genes",
+    "spectrum": "features.mutations:Spectrum",
+    "substitutions": "features.mutations:Substitutions",
+}
+_NAME_OF = {f"cupdask.{path}": name for name, path in _STORED.items()}
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model with its recipe's name, the genome build of its variants, and where it came from."""
+
+    name: str
+    build: str | None
+    provenance: Mapping[str, Any]
+    model: Model
+
+
+def is_model(url: str) -> bool:
+    return storage.exists(f"{url}/{_MANIFEST}")
+
+
+def require_free(url: str, overwrite: bool) -> None:
+    """Refuse to write over a model unasked, and over anything else at all."""
+    storage.require_folder(url)
+    if is_model(url) and not overwrite:
+        raise InputError(f"{url} already holds a model. Choose another --out, or pass --overwrite.")
+    strangers = [name for name in storage.children(url) if not _ARRAYS.fullmatch(name) and name[0] != "."]
+    if strangers and not is_model(url):
+        raise InputError(f"{url} holds other files and is not a model. Choose a new or empty folder.")
+
+
+def save_model(saved: SavedModel, url: str) -> None:
+    """The manifest comes last and names its arrays by their hash, so a kill leaves the old model or the new."""
+    arrays: dict[str, Any] = {}
+    encoded = _encode(saved.model, arrays)
+    archive = io.BytesIO()
+    np.savez_compressed(archive, allow_pickle=False, **arrays)
+    name = _archive_name(archive.getvalue())
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "arrays": name,
+        **vars(saved),
+        "model": encoded,
+    }
+    storage.write_bytes(f"{url}/{name}", archive.getvalue())
+    storage.write_bytes(f"{url}/{_MANIFEST}", json.dumps(manifest, indent=1, allow_nan=False).encode())
+    for stale in storage.children(url):
+        if _ARRAYS.fullmatch(stale) and stale != name:
+            storage.remove(f"{url}/{stale}")
+
+
+def load_model(location: storage.Location) -> SavedModel:
+    url = storage.absolute(location)
+    if not is_model(url):
+        raise InputError(f"There is no model at {url}. Make one with cupdask train.")
+    try:
+        manifest = json.loads(storage.read_bytes(f"{url}/{_MANIFEST}"))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{url} has model format {manifest['format_version']}, but cupdask {__version__} reads up to "
+                f"{FORMAT_VERSION}. Upgrade cupdask."
+            )
+        archive = storage.read_bytes(f"{url}/{manifest['arrays']}")
+        if _archive_name(archive) != manifest["arrays"]:
+            raise ValueError("its arrays do not match their checksum")
+        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
+            model = _decode(manifest["model"], arrays)
+        return SavedModel(manifest["name"], manifest["build"], manifest["provenance"], model)
+    except InputError:
+        raise
+    except (FileNotFoundError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"The model at {url} is damaged ({error}). Copy it again, or train it again."
+        ) from None
+
+
+def _archive_name(archive: bytes) -> str:
+    return f"arrays-{hashlib.sha256(archive).hexdigest()[:16]}.npz"
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[name := f"a{len(arrays)}"] = value
+        return {"type": "array", "name": name}
+    if is_dataclass(value):
+        name = _NAME_OF[f"{type(value).__module__}:{type(value).__name__}"]
+        return {"type": name} | {
+            part.name: _encode(getattr(value, part.name), arrays) for part in fields(value)
+        }
+    if isinstance(value, Mapping):
+        return {"type": "table", "entries": {key: _encode(item, arrays) for key, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_encode(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return tuple(_decode(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if value["type"] == "array":
+        return arrays[value["name"]]
+    if value["type"] == "table":
+        return {key: _decode(item, arrays) for key, item in value["entries"].items()}
+    kind = resolve_name(f"cupdask.{_STORED[value['type']]}")
+    return kind(**{key: _decode(item, arrays) for key, item in value.items() if key != "type"})

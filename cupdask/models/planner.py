@@ -1,0 +1,77 @@
+"""The planner: it trains a model on any number of training sets, from the driver.
+
+Each training set gets a thread on the driver, which only submits flat tasks and waits for them.
+A few sets are in flight at once, so that workers stay busy while one waits for its last task.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cupdask.cluster.workers import Workers
+from cupdask.models.calling import learn_call_rule
+from cupdask.models.model import Model
+from cupdask.models.predictions import Predictions, decide
+from cupdask.models.recipe import Fit, Recipe, Resources, Subset
+from cupdask.models.training_set import TrainingSet
+from cupdask.numerics.arrays import IntArray
+
+Result = TypeVar("Result")
+AnySubset = TypeVar("AnySubset", bound=Subset)
+
+
+def train_model(recipe: Recipe, everyone: TrainingSet, resources: Resources, workers: Workers) -> Model:
+    whole = Subset("all", np.ones(len(everyone), bool))
+    return train_models(recipe, everyone, [whole], resources, workers, lambda subset, model, _: model)[0]
+
+
+def train_models(
+    recipe: Recipe,
+    everyone: TrainingSet,
+    subsets: Sequence[AnySubset],
+    resources: Resources,
+    workers: Workers,
+    then: Callable[[AnySubset, Model, Workers], Result],
+) -> list[Result]:
+    """Train on each subset, and keep only what `then` makes of its model."""
+    prepared = recipe.prepare(everyone, subsets, resources, workers)
+
+    def train(place: int) -> Result:
+        own = replace(workers, priority=-place)  # finish sets in order, so that a killed run loses little
+        training = subsets[place].of(everyone)
+        return then(subsets[place], _calibrated(recipe.fit(training, prepared[place], own), training), own)
+
+    threads = ThreadPoolExecutor(2 + workers.n_threads // 4)
+    try:
+        return list(threads.map(train, range(len(subsets))))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _calibrated(fit: Fit, training: TrainingSet) -> Model:
+    known = fit.held_out.scored & training.tumours
+    held_out, labels = fit.held_out.take(known), training.labels[known]
+    rules = {}
+    for view in sorted(set(held_out.view)):
+        rows = held_out.view == view
+        rules[view] = learn_call_rule(
+            held_out.logits[rows], labels[rows], held_out.refused[rows], training.classes
+        )
+    performance = _performance(decide(held_out, rules, training.classes), labels)
+    return Model(training.classes, fit.predictor, rules, fit.chosen, performance)
+
+
+def _performance(predictions: Predictions, labels: IntArray) -> dict[str, dict[str, Any]]:
+    top = predictions.probabilities.argmax(axis=1)
+    return {
+        name: {
+            "tumours": int((labels == number).sum()),
+            "ranked_first": int(((labels == number) & (top == number)).sum()),
+            "calls": int((predictions.called & (top == number)).sum()),
+            "right_calls": int((predictions.called & (top == number) & (labels == number)).sum()),
+        }
+        for number, name in enumerate(predictions.classes)
+    }

@@ -1,0 +1,71 @@
+"""Calibrated answers for a set of samples, and the tables that users get."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cupdask.models.calling import CallRule
+from cupdask.models.labels import OTHER
+from cupdask.models.scores import Scores
+from cupdask.numerics.arrays import BoolArray, FloatArray
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`probabilities` and `sets` are (n_samples, n_classes); a sample that was not scored has NaN."""
+
+    classes: tuple[str, ...]
+    scores: Scores
+    probabilities: FloatArray
+    sets: BoolArray
+    called: BoolArray
+
+    def table(self, ids: pd.Series) -> pd.DataFrame:
+        scored, names = self.scores.scored, np.array(self.classes, object)
+        order = np.argsort(-np.nan_to_num(self.probabilities), axis=1, kind="stable")
+        table = pd.DataFrame(
+            {"sample": ids.to_numpy(), "call": np.where(self.called, names[order[:, 0]], "")}
+        )
+        for rank in range(3):
+            table[f"top{rank + 1}"], table[f"p{rank + 1}"] = "", np.nan
+            if rank < len(names):
+                table[f"top{rank + 1}"] = np.where(scored, names[order[:, rank]], "")
+                table[f"p{rank + 1}"] = self.probabilities[np.arange(len(order)), order[:, rank]]
+        table["prediction_set"] = [
+            ";".join(names[ranked[chosen[ranked]]]) for ranked, chosen in zip(order, self.sets, strict=True)
+        ]
+        table["evidence"] = np.where(scored, [view.partition(":")[0] for view in self.scores.view], "")
+        table["purity"] = self.scores.purity
+        table["flags"] = self.scores.flags
+        return table
+
+    def probability_table(self, ids: pd.Series) -> pd.DataFrame:
+        table = pd.DataFrame(self.probabilities, columns=list(self.classes))
+        table.insert(0, "sample", ids.to_numpy(), allow_duplicates=True)
+        return table
+
+
+def decide(scores: Scores, rules: Mapping[str, CallRule], classes: tuple[str, ...]) -> Predictions:
+    """Calibrate each sample by the rule for its view, and make the calls that the rule allows."""
+    scores = scores.withhold(
+        scores.scored & ~np.isin(scores.view, list(rules)), "training had too few samples with this evidence"
+    )
+    probabilities = np.full(scores.logits.shape, np.nan)
+    sets = np.zeros(scores.logits.shape, bool)
+    called, confident = np.zeros((2, len(sets)), bool)
+    for view, rule in rules.items():
+        rows = scores.scored & (scores.view == view)
+        probabilities[rows] = rule.probabilities(scores.logits[rows])
+        sets[rows], called[rows] = rule.sets(probabilities[rows]), rule.calls(probabilities[rows])
+        confident[rows] = probabilities[rows].max(axis=1) >= rule.threshold
+
+    def distrust(row: int) -> str:
+        leading = classes[probabilities[row].argmax()]
+        if leading == OTHER:
+            return "most like the pooled rare types, which are never called"
+        return f"calls of {leading} were too few or too often wrong in cross-validation"
+
+    scores = scores.flag(confident & ~called & ~scores.refused, distrust)
+    return Predictions(classes, scores, probabilities, sets, called & ~scores.refused)

@@ -1,0 +1,30 @@
+"""Steps say how far they are; whoever calls them decides whether to show it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+
+Listener = Callable[[str, int, int], None]
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call `listener(stage, done, total)` whenever work advances, perhaps from another thread."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def announce(stage: str, done: int, total: int) -> None:
+    for listener in _listeners:
+        listener(stage, done, total)
+
+
+def begin(stage: str, total: int) -> Callable[[], None]:
+    """Announce a stage of `total` pieces, and return the function to call after each."""
+    done = count(1)
+    announce(stage, 0, total)
+    return lambda: announce(stage, next(done), total)

@@ -1,0 +1,1 @@
+"""Seeded randomness: splits that keep patients whole, simulated mixtures, thinned copies."""

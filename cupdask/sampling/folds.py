@@ -1,0 +1,30 @@
+"""Stratified folds that never split a patient."""
+
+import numpy as np
+
+from cupdask.numerics.arrays import IntArray
+
+
+def patient_folds(labels: IntArray, patients: IntArray, n_folds: int, seed: int) -> IntArray:
+    """Deal the patients of each class out to the folds like cards, and return each sample's fold.
+
+    A class's counts of patients differ by at most one between folds. The time is O(n log n), where
+    scikit-learn's StratifiedGroupKFold tries every fold for every patient in Python.
+    """
+    patient, stratum, size = _patient_strata(labels, patients)
+    shuffled = np.random.default_rng(seed).permutation(len(size))
+    order = np.lexsort((shuffled, -size, stratum))
+    fold = np.empty(len(size), np.int32)
+    fold[order] = np.arange(len(size)) % n_folds
+    return fold[patient]
+
+
+def _patient_strata(labels: IntArray, patients: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+    """Each sample's patient; and each patient's class and number of samples.
+
+    A patient with several classes counts as the last, which puts any tumour before a normal (-1).
+    """
+    _, patient, size = np.unique(patients, return_inverse=True, return_counts=True)
+    stratum = np.full(len(size), labels.min())
+    np.maximum.at(stratum, patient, labels)
+    return patient, stratum, size

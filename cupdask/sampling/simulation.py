@@ -1,0 +1,128 @@
+"""Simulated tumours: hot spots, driver genes, a long tail of singletons, and a spectrum for each type.
+
+Nothing here is real. Types, genes and samples all carry "sim" in their names.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cupdask.numerics.arrays import FloatArray, IntArray
+from cupdask.readers.vocabulary import SBS96
+
+N_GENES = 2000
+_GENE_LENGTH = 30_000
+_N_DRIVERS = 60
+_HOT_SPOTS_PER_DRIVER = 3
+_N_PROCESSES = 8
+_CONSEQUENCES = {"Missense_Mutation": 0.64, "Silent": 0.24, "Nonsense_Mutation": 0.06, "Intron": 0.06}
+
+
+@dataclass(frozen=True)
+class Biology:
+    """What sets the types apart. It depends on their number alone, so every seed samples one population."""
+
+    exposure: FloatArray  # (n_types, n_processes)
+    processes: FloatArray  # (n_processes, 96)
+    burden: FloatArray  # (n_types,), relative
+    driver_rate: FloatArray  # (n_types, n_drivers)
+    hot_spot_channel: IntArray  # (n_drivers, n_hot_spots)
+
+    @classmethod
+    def of(cls, n_types: int) -> "Biology":
+        rng = np.random.default_rng(n_types)
+        typical = rng.random((n_types, _N_DRIVERS)) < 0.08
+        return cls(
+            rng.dirichlet(np.full(_N_PROCESSES, 1.5), n_types),
+            rng.dirichlet(np.full(len(SBS96), 0.3), _N_PROCESSES),
+            rng.lognormal(0, 0.3, n_types),
+            0.02 + typical * rng.uniform(0.15, 0.6, typical.shape),
+            rng.integers(len(SBS96), size=(_N_DRIVERS, _HOT_SPOTS_PER_DRIVER)),
+        )
+
+
+def type_name(number: int) -> str:
+    return f"sim_type_{number + 1:02}"
+
+
+def gene_names() -> list[str]:
+    return [f"SIMG{number + 1}" for number in range(N_GENES)]
+
+
+def simulate_sheet(n_samples: int, n_types: int, seed: int) -> tuple[pd.DataFrame, IntArray]:
+    """A sheet and its samples' types. One tumour in twenty is its patient's second."""
+    rng = np.random.default_rng([seed, 0])
+    patient = np.cumsum(np.arange(n_samples) % 20 != 19) - 1
+    types = patient % n_types
+    sheet = pd.DataFrame(
+        {
+            "sample": [f"SIM{seed}-{number + 1:06}" for number in range(n_samples)],
+            "patient": [f"SIM{seed}-P{number + 1:06}" for number in patient],
+            "cancer_type": [type_name(number) for number in types],
+            "sample_type": np.where(np.arange(n_samples) % 20 == 19, "metastasis", "primary"),
+            "sex": rng.choice(["female", "male"], n_samples)[patient],
+            "age": rng.integers(30, 86, n_samples)[patient],
+            "assay": "exome",
+            "source": "simulated",
+        }
+    )
+    return sheet, types
+
+
+def simulate_calls(
+    ids: pd.Series, types: IntArray, biology: Biology, burden: float, seed: int
+) -> pd.DataFrame:
+    """The MAF rows of some tumours, with `burden` passenger mutations each on average."""
+    rng = np.random.default_rng(seed)
+    scale = biology.burden[types] / biology.burden.mean() * rng.lognormal(-0.18, 0.6, len(types))
+    exposure = rng.gamma(12 * biology.exposure[types]) + 1e-9
+    spectra = exposure @ biology.processes
+    counts = rng.multinomial(1 + rng.poisson(burden * scale), spectra / spectra.sum(axis=1, keepdims=True))
+    row, channel = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(SBS96))
+    passengers = pd.DataFrame(
+        {
+            "row": row,
+            "gene": rng.integers(N_GENES, size=len(row)),
+            "offset": rng.integers(_HOT_SPOTS_PER_DRIVER, _GENE_LENGTH, len(row)),
+            "channel": channel,
+            "consequence": rng.choice(len(_CONSEQUENCES), len(row), p=list(_CONSEQUENCES.values())),
+        }
+    )
+
+    row, gene = np.nonzero(rng.random((len(types), _N_DRIVERS)) < biology.driver_rate[types])
+    spot = (types[row] + (rng.random(len(row)) < 0.3)) % _HOT_SPOTS_PER_DRIVER  # each type has its favourite
+    at_spot = rng.random(len(row)) < np.where(gene % 2, 0.8, 0.1)  # oncogenes and tumour suppressors
+    drivers = pd.DataFrame(
+        {
+            "row": row,
+            "gene": gene,
+            "offset": np.where(at_spot, spot, rng.integers(_HOT_SPOTS_PER_DRIVER, _GENE_LENGTH, len(row))),
+            "channel": np.where(
+                at_spot, biology.hot_spot_channel[gene, spot], rng.integers(len(SBS96), size=len(row))
+            ),
+            "consequence": np.where(at_spot | (gene % 2 == 1), 0, 2),
+        }
+    )
+    return _as_maf(pd.concat([passengers, drivers]).sort_values("row", kind="stable"), ids)
+
+
+def _as_maf(calls: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    def words(column: pd.Series, vocabulary: list[str]) -> pd.Categorical:
+        codes, distinct = pd.factorize(pd.Series(vocabulary))
+        return pd.Categorical.from_codes(codes[column], distinct)
+
+    gene, channel = calls["gene"], calls["channel"]
+    return pd.DataFrame(
+        {
+            "Hugo_Symbol": words(gene, gene_names()),
+            "NCBI_Build": "GRCh38",
+            "Chromosome": gene.to_numpy() % 22 + 1,
+            "Start_Position": (1 + gene.to_numpy() // 22) * 400_000 + calls["offset"].to_numpy(),
+            "Variant_Classification": words(calls["consequence"], list(_CONSEQUENCES)),
+            "Reference_Allele": words(channel, [name[2] for name in SBS96]),
+            "Tumor_Seq_Allele2": words(channel, [name[4] for name in SBS96]),
+            "Tumor_Sample_Barcode": words(calls["row"], ids.tolist()),
+            "CONTEXT": words(channel, [name[0] + name[2] + name[6] for name in SBS96]),
+        }
+    )

@@ -1,0 +1,1 @@
+"""The steps that users run, as Python functions; and job files, which chain them."""

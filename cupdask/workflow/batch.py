@@ -1,0 +1,162 @@
+"""From users' files to the blocks of one batch. Ingest publishes them; prediction only reads them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from cupdask import storage
+from cupdask.cluster.executor import Executor
+from cupdask.cohort import log, schema
+from cupdask.cohort.assembly import BlockPlan, block_starts, file_ids, write_block
+from cupdask.cohort.schema import BlockEntry
+from cupdask.cohort.staging import Piece, spans_by_block
+from cupdask.cohort.store import Cohort
+from cupdask.errors import InputError, some_of
+from cupdask.numerics.arrays import BoolArray
+from cupdask.readers.sheet import read_sheet, tidy_sheet
+from cupdask.workflow.input_files import InputFiles, Staged
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """What went into a batch, and every row and sample that did not, by reason."""
+
+    samples: int
+    measured: dict[str, int]
+    build: str | None
+    mutation_rows: int
+    calls: int
+    rows_left_out: dict[str, int]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    blocks: tuple[BlockEntry, ...]
+    samples: pd.DataFrame
+    report: IngestReport
+
+
+def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
+    """The sheet, checked before any worker starts. Without one, the samples are those in the files."""
+    source = files.inputs.samples
+    if source is None:
+        return None
+    sheet = read_sheet(source)
+    cohort.require_new(sheet["sample"], source)
+    for kind in files.kinds:
+        ids = file_ids(sheet, kind)
+        if ids.duplicated().any():
+            raise InputError(
+                f"{source} gives the {kind} of {some_of(ids[ids.duplicated()].unique())} to more than one sample. "
+                "Correct dna_sample or rna_sample."
+            )
+    return sheet
+
+
+def write_batch(
+    cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor
+) -> Batch:
+    """Write a batch's data beside the cohort's, where it means nothing until a record names it."""
+    log.write_group(f"{cohort.url}/data/{name}")
+    scratch = f"{cohort.url}/data/{name}/scratch"
+    staged = files.stage(scratch, sheet, executor)
+    build = _one_build(staged.calls.builds, cohort)
+    if sheet is None:
+        sheet = tidy_sheet(
+            pd.DataFrame({"sample": sorted(set().union(*staged.samples.values()))}, dtype=str), "the files"
+        )
+        cohort.require_new(sheet["sample"], "the files")
+    notes = _match_samples(sheet, staged, files.inputs.samples or "the files")
+    sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
+    sequenced = (
+        _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
+    )
+
+    starts = block_starts(_calls_by_sample(staged.calls.pieces, file_ids(sheet, schema.MUTATIONS)))
+    spans = {
+        kind: spans_by_block(pieces, pd.Index(file_ids(sheet, kind)), starts)
+        for kind, pieces in staged.pieces.items()
+    }
+    plans = [
+        BlockPlan(
+            cohort.url,
+            name,
+            number,
+            sheet.iloc[start:stop],
+            sequenced[start:stop],
+            staged.calls.has_context,
+            {kind: by_block[number] for kind, by_block in spans.items()},
+        )
+        for number, (start, stop) in enumerate(pairwise(starts))
+    ]
+    blocks, measured = zip(*executor.map(write_block, plans, stage="Writing blocks"), strict=True)
+    storage.remove(scratch)
+
+    n_calls, left_out = sum(block.n_calls for block in blocks), staged.calls.left_out
+    left_out += Counter({"the row repeats another": staged.calls.n_rows - left_out.total() - n_calls})
+    counts = {kind: int(count) for kind, count in pd.concat(measured).sum().items() if count}
+    report = IngestReport(
+        len(sheet), counts, build, staged.calls.n_rows, n_calls, dict(left_out.most_common()), tuple(notes)
+    )
+    return Batch(blocks, sheet, report)
+
+
+def _one_build(builds: dict[str, str], cohort: Cohort) -> str | None:
+    sources = builds | ({cohort.build: cohort.url} if cohort.build else {})
+    if len(sources) > 1:
+        (build, source), (other, other_source) = list(sources.items())[:2]
+        raise InputError(
+            f"{source} is on {build}, but {other_source} is on {other}. "
+            "A cohort holds one genome build: lift the files over, or keep two cohorts."
+        )
+    return next(iter(builds), None)
+
+
+def _match_samples(sheet: pd.DataFrame, staged: Staged, source: str) -> list[str]:
+    if sheet.empty:
+        raise InputError(f"There is no sample in {source}.")
+    notes = []
+    for kind, in_files in staged.samples.items():
+        ids = file_ids(sheet, kind)
+        if not ids.isin(in_files).any():
+            raise InputError(
+                f"No id of {source} ({some_of(ids)}) is in the {kind} files ({some_of(sorted(in_files)) or 'no sample'}). "
+                "Where the files use other ids, give them in the sheet's dna_sample or rna_sample column."
+            )
+        if unlisted := sorted(in_files - set(ids)):
+            notes.append(f"Left out of the {kind} files, as not in the sheet: {_samples(unlisted)}.")
+        if kind != schema.MUTATIONS and len(absent := ids[~ids.isin(in_files)]):
+            notes.append(f"In no {kind} file: {_samples(absent)}.")
+    return notes
+
+
+def _sequenced(sheet: pd.DataFrame, staged: Staged, notes: list[str]) -> BoolArray:
+    """A panel often finds no mutation, and a cohort-wide file then has no row. Any other absence is unknown."""
+    ids, on_panel = file_ids(sheet, schema.MUTATIONS), _on_panel(sheet)
+    found = ids.isin(staged.calls.samples)
+    quiet = ~found & on_panel & ids[on_panel].isin(staged.calls.in_shared_files).any()
+    if quiet.any():
+        notes.append(f"On a panel and in no mutation file, so without a mutation: {_samples(ids[quiet])}.")
+    if (unknown := ~found & ~quiet).any():
+        notes.append(f"In no mutation file, so with DNA unmeasured: {_samples(ids[unknown])}.")
+    return (found | quiet).to_numpy()
+
+
+def _on_panel(sheet: pd.DataFrame) -> pd.Series:
+    return ~sheet["assay"].isin(["", "exome", "genome"])
+
+
+def _calls_by_sample(pieces: Sequence[Piece], ids: pd.Series) -> np.ndarray:
+    n_calls, index = np.zeros(len(ids), np.int64), pd.Index(ids)
+    for piece in pieces:
+        n_calls[index.get_indexer(piece.samples)] += piece.sizes
+    return n_calls
+
+
+def _samples(ids: Sequence[str] | pd.Series) -> str:
+    return f"{len(ids):,} sample{'s' * (len(ids) != 1)} ({some_of(ids, 2)})"

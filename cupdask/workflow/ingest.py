@@ -1,0 +1,43 @@
+"""The ingest step."""
+
+from typing import Any
+
+from cupdask.cohort import log
+from cupdask.cohort.schema import Record
+from cupdask.cohort.store import commit, open_cohort
+from cupdask.workflow.batch import IngestReport, listed_samples, write_batch
+from cupdask.workflow.input_files import InputFiles
+from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
+
+
+@checked
+def ingest(
+    cohort: Location, *, cluster: Cluster = "local", workers: WorkerCount = None, seed: int = 0, **inputs: Any
+) -> IngestReport:
+    """Add samples to a cohort, which is made if need be. All of them go in, or none does.
+
+    `inputs` are the fields of `Inputs`: `samples`, `mutations`, `spectra` and so on. No `seed` changes
+    the result.
+    """
+    files = InputFiles.find(Inputs(**inputs))
+    is_new, name = not log.is_cohort(cohort), log.new_name()
+    log.found(cohort)
+    try:
+        seen = open_cohort(cohort)
+        sheet = listed_samples(files, seen)
+        with executor_for(files.small, cluster, workers) as executor:
+            batch = write_batch(seen, name, files, sheet, executor)
+        record = Record(
+            name=name,
+            sequence=seen.next_sequence,
+            kind="batch",
+            build=batch.report.build,
+            blocks=batch.blocks,
+        )
+        commit(seen, record)
+    except BaseException:
+        log.discard(cohort, name)
+        if is_new:
+            log.remove_if_empty(cohort)
+        raise
+    return batch.report

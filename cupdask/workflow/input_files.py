@@ -1,0 +1,124 @@
+"""The files behind a step's inputs, and reading them in parallel into a batch's scratch folder."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cupdask import storage
+from cupdask.cluster.executor import Executor
+from cupdask.cohort import schema
+from cupdask.cohort.assembly import file_ids
+from cupdask.cohort.staging import Piece, StagedCalls, stage_matrix, stage_mutations
+from cupdask.errors import InputError, some_of
+from cupdask.readers.paths import expand_paths
+from cupdask.readers.spectra import read_spectra
+from cupdask.workflow.options import Inputs
+
+_BYTES_PER_TASK = 2**21
+_FILES_PER_TASK = 50
+_SMALL_BYTES = 2**23  # reading this much takes about as long as starting a cluster
+
+
+@dataclass(frozen=True)
+class Staged:
+    """By kind of evidence: the staged pieces, and every id that the files named, listed or not."""
+
+    calls: StagedCalls
+    pieces: dict[str, list[Piece]]
+    samples: dict[str, set[str]]
+
+
+@dataclass(frozen=True)
+class _StagedTable:
+    kind: str
+    source: str
+    samples: tuple[str, ...]
+    pieces: list[Piece]
+
+
+@dataclass(frozen=True)
+class InputFiles:
+    """`sizes` has, for each option that names files, their sizes in bytes."""
+
+    inputs: Inputs
+    sizes: Mapping[str, Mapping[str, int]]
+
+    @classmethod
+    def find(cls, inputs: Inputs) -> "InputFiles":
+        given = {option: getattr(inputs, option) for option in ("mutations", "spectra")}
+        sizes = {
+            option: {path: _size(path) for path in expand_paths(paths)}
+            for option, paths in given.items()
+            if paths
+        }
+        if not sizes:
+            raise InputError("There is no evidence to read. Give --mutations.")
+        return cls(inputs, sizes)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(self.sizes)
+
+    @property
+    def small(self) -> bool:
+        sizes = [size for files in self.sizes.values() for size in files.values()]
+        return sum(sizes) < _SMALL_BYTES and len(sizes) < 4 * _FILES_PER_TASK
+
+    def stage(self, scratch: str, sheet: pd.DataFrame | None, executor: Executor) -> Staged:
+        listed = {
+            option: None if sheet is None else pd.Index(file_ids(sheet, option)) for option in self.sizes
+        }
+        tasks = [
+            (option, paths, listed[option])
+            for option, files in self.sizes.items()
+            for paths in _bundles(files)
+        ]
+        results = executor.map(_stage, tasks, scratch, self.inputs.reference, stage="Reading files")
+
+        calls = sum((result for result in results if isinstance(result, StagedCalls)), StagedCalls())
+        staged = Staged(calls, {}, {})
+        if schema.MUTATIONS in self.sizes:
+            staged.pieces[schema.MUTATIONS], staged.samples[schema.MUTATIONS] = calls.pieces, calls.samples
+        for table in (table for result in results if isinstance(result, list) for table in result):
+            seen = staged.samples.setdefault(table.kind, set())
+            if repeated := sorted(seen.intersection(table.samples)):
+                raise InputError(
+                    f"{table.source} has the {table.kind} of {some_of(repeated)}, and so has another file. "
+                    "Give each sample once."
+                )
+            seen.update(table.samples)
+            staged.pieces.setdefault(table.kind, []).extend(table.pieces)
+        return staged
+
+
+def _size(url: str) -> int:
+    fs, path = storage.filesystem(url)
+    return fs.size(path)
+
+
+def _bundles(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    """Small files share a task, so that thousands of them cost no more than their content."""
+    bundle: list[str] = []
+    for path in sizes:
+        bundle.append(path)
+        if len(bundle) == _FILES_PER_TASK or sum(sizes[member] for member in bundle) >= _BYTES_PER_TASK:
+            yield bundle
+            bundle = []
+    if bundle:
+        yield bundle
+
+
+def _stage(
+    task: tuple[str, list[str], pd.Index | None], scratch: str, reference: str | None
+) -> StagedCalls | list[_StagedTable]:
+    option, paths, listed = task
+    if option == schema.MUTATIONS:
+        return stage_mutations(paths, scratch, listed, reference)
+    tables = []
+    for path in paths:
+        kind, spectra = read_spectra(path)
+        tables.append(
+            _StagedTable(kind, path, spectra.samples, [stage_matrix(spectra, scratch, path, listed)])
+        )
+    return tables

@@ -1,0 +1,55 @@
+"""What `evaluate` and `train` share: from their options to a recipe and its training set."""
+
+import logging
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cupdask.cohort.store import Cohort
+from cupdask.errors import InputError
+from cupdask.models.recipe import Recipe, Resources
+from cupdask.models.training_set import TrainingSet, training_set
+from cupdask.readers.lists import read_gene_list, read_label_map
+from cupdask.workflow.fingerprints import package_versions
+from cupdask.workflow.options import Location
+
+logger = logging.getLogger(__name__)
+
+
+class Learning(BaseModel):
+    """How to learn from a cohort. `set` holds the models' own settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    gene_list: Location | None = None
+    label_map: Location | None = None
+    min_class_size: int = Field(10, ge=2)
+    seed: int = 0
+    set: dict[str, Any] = {}
+
+    def resources(self) -> Resources:
+        return Resources(read_gene_list(self.gene_list) if self.gene_list else None)
+
+    def training_set(self, name: str, recipe: Recipe, cohort: Cohort) -> TrainingSet:
+        usable = recipe.usable(cohort)
+        if not usable.any():
+            raise InputError(
+                f"{name} learns from {recipe.wants}, which no tumour of {cohort.url} has. "
+                "See cupdask info, and choose another --model."
+            )
+        labelled = (cohort.samples["cancer_type"] != "") & (cohort.samples["sample_type"] != "normal")
+        if n_lacking := int((labelled & ~usable).sum()):
+            logger.info(f"{name} leaves out {n_lacking:,} labelled tumours that lack {recipe.wants}.")
+        label_map = read_label_map(self.label_map) if self.label_map else {}
+        return training_set(
+            cohort, usable, label_map=label_map, min_class_size=self.min_class_size, seed=self.seed
+        )
+
+    def provenance(self, cohort: Cohort) -> dict[str, Any]:
+        return {
+            "snapshot": list(cohort.snapshot),
+            "seed": self.seed,
+            "min_class_size": self.min_class_size,
+            "label_map": read_label_map(self.label_map) if self.label_map else {},
+            "versions": package_versions(),
+        }

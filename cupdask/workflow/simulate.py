@@ -1,0 +1,54 @@
+"""The simulate step."""
+
+import gzip
+from typing import Annotated
+
+import pyarrow as pa
+import pyarrow.csv
+from pydantic import Field
+
+from cupdask import progress, storage
+from cupdask.errors import InputError
+from cupdask.sampling.seeds import named_seed
+from cupdask.sampling.simulation import Biology, simulate_calls, simulate_sheet
+from cupdask.workflow.options import Location, checked
+from cupdask.workflow.outputs import write_table
+
+_SAMPLES_PER_FILE = 1000
+_NOTICE = "Simulated by cupdask simulate. No real patient, gene or cancer type is described here."
+
+
+@checked
+def simulate(
+    out: Location,
+    *,
+    samples: Annotated[int, Field(ge=1, le=10_000_000)] = 600,
+    types: Annotated[int, Field(ge=2, le=99)] = 6,
+    burden: Annotated[float, Field(ge=1, le=10_000)] = 60,
+    seed: Annotated[int, Field(ge=0)] = 0,
+) -> dict[str, int]:
+    """Write a simulated cohort to `out`, as samples.tsv and a folder of MAF files, and count what it holds.
+
+    Cohorts with the same number of `types` come from one population, so another `seed` gives new patients.
+    """
+    storage.require_folder(out)
+    if storage.children(out):
+        raise InputError(f"{out} is not empty. Choose a new folder.")
+    sheet, labels = simulate_sheet(samples, types, seed)
+    biology, starts, n_rows = Biology.of(types), range(0, samples, _SAMPLES_PER_FILE), 0
+    advance = progress.begin("Simulating", len(starts))
+    for number, start in enumerate(starts, 1):
+        rows = slice(start, start + _SAMPLES_PER_FILE)
+        calls = simulate_calls(
+            sheet["sample"][rows], labels[rows], biology, burden, named_seed(seed, "calls", number)
+        )
+        text = pa.BufferOutputStream()
+        plain = pyarrow.csv.WriteOptions(delimiter="\t", quoting_style="none", quoting_header="none")
+        pyarrow.csv.write_csv(pa.Table.from_pandas(calls, preserve_index=False), text, plain)
+        content = f"#{_NOTICE}\n".encode() + text.getvalue().to_pybytes()
+        storage.write_bytes(f"{out}/maf/simulated-{number:04}.maf.gz", gzip.compress(content, 1, mtime=0))
+        n_rows += len(calls)
+        advance()
+    storage.write_bytes(f"{out}/README.txt", f"{_NOTICE}\n".encode())
+    write_table(f"{out}/samples.tsv", sheet)
+    return {"samples": samples, "types": types, "mutation_rows": n_rows}
