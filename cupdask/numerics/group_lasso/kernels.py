@@ -10,6 +10,7 @@ from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.group_lasso.simd import LANES, exp, lane_max, lane_sum, load, maximum, spread, store
 
 ROW_STEP = 8  # dense products need a multiple of this many rows
+RUN = 64  # long float32 sums of like terms drift, so they are added up in runs of this many
 LOWEST_LOGIT = -40.0  # keeps products of probabilities clear of subnormal numbers, which are slow
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
@@ -46,23 +47,26 @@ def dense_transposed_product(
     dense: FloatArray, columns: IntArray, terms: FloatArray, out: FloatArray
 ) -> None:
     """out = dense[columns] @ terms. Four columns at a time, of which the last may repeat."""
-    last = len(columns) - 1
+    n_rows, last = len(terms), len(columns) - 1
     for k in range(0, out.shape[1], LANES):
         for j0 in range(0, len(columns), 4):
             j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
             x0, x1, x2, x3 = dense[columns[j0]], dense[columns[j1]], dense[columns[j2]], dense[columns[j3]]
-            a = b = c = d = e = f = g = h = spread(0)
-            for i in range(0, terms.shape[0], 2):
-                even, odd = np.uint64(i), np.uint64(i + 1)
-                s, t = load(terms, i, k), load(terms, i + 1, k)
-                a, e = a + s * spread(x0[even]), e + t * spread(x0[odd])
-                b, f = b + s * spread(x1[even]), f + t * spread(x1[odd])
-                c, g = c + s * spread(x2[even]), g + t * spread(x2[odd])
-                d, h = d + s * spread(x3[even]), h + t * spread(x3[odd])
-            store(out, j0, k, a + e)
-            store(out, j1, k, b + f)
-            store(out, j2, k, c + g)
-            store(out, j3, k, d + h)
+            sum0 = sum1 = sum2 = sum3 = spread(0)
+            for start in range(0, n_rows, 2 * RUN):
+                a = b = c = d = e = f = g = h = spread(0)
+                for i in range(start, min(start + 2 * RUN, n_rows), 2):
+                    even, odd = np.uint64(i), np.uint64(i + 1)
+                    s, t = load(terms, i, k), load(terms, i + 1, k)
+                    a, e = a + s * spread(x0[even]), e + t * spread(x0[odd])
+                    b, f = b + s * spread(x1[even]), f + t * spread(x1[odd])
+                    c, g = c + s * spread(x2[even]), g + t * spread(x2[odd])
+                    d, h = d + s * spread(x3[even]), h + t * spread(x3[odd])
+                sum0, sum1, sum2, sum3 = sum0 + (a + e), sum1 + (b + f), sum2 + (c + g), sum3 + (d + h)
+            store(out, j0, k, sum0)
+            store(out, j1, k, sum1)
+            store(out, j2, k, sum2)
+            store(out, j3, k, sum3)
 
 
 @kernel
@@ -88,10 +92,14 @@ def sparse_transposed_product(
 ) -> None:
     """out = X[:, columns].T @ terms, for X in compressed sparse columns."""
     for j in range(len(columns)):
+        first, end = np.int64(starts[columns[j]]), np.int64(starts[columns[j] + 1])
         for k in range(0, out.shape[1], LANES):
             total = spread(0)
-            for entry in range(starts[columns[j]], starts[columns[j] + 1]):
-                total = total + load(terms, rows[entry], k) * spread(values[entry])
+            for start in range(first, end, RUN):
+                run = spread(0)
+                for entry in range(np.uint64(start), np.uint64(min(start + RUN, end))):
+                    run = run + load(terms, rows[entry], k) * spread(values[entry])
+                total = total + run
             store(out, j, k, total)
 
 

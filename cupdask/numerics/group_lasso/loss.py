@@ -1,9 +1,10 @@
-"""One problem's multinomial loss on standardised columns, from sums over the shared tiles.
+"""One problem's multinomial loss on columns of unit SD, from sums over the shared tiles.
 
     loss(W) = weighted mean over training rows of -log softmax(W[0] + z_i W[1:])[y_i]
 
 W has a row for the intercept and for each usable feature, and a column for each class that has training rows.
-Standardisation is applied to W and to the sums, never to the rows.
+Scaling is applied to W and to the sums, never to the rows. Columns keep the tiles' centres, since the
+intercept absorbs any shift.
 """
 
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ import numpy as np
 
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.group_lasso.moments import Moments
+from cupdask.numerics.group_lasso.penalty import nonzero_groups
 from cupdask.numerics.group_lasso.simd import padded
-from cupdask.numerics.group_lasso.sums import Gram, HessianProduct, LossAndGradient, Point, Steps
+from cupdask.numerics.group_lasso.sums import CurvatureSums, HessianProduct, LossAndGradient, Point, Steps
 from cupdask.numerics.group_lasso.tiles import Columns, Layout
 
 ABSENT_LOGIT = -30.0  # for a class without training rows
 PADDING_LOGIT = -1e30
+FLAT = 1e-12  # stands in for a curvature of zero
+CANCELLATION = 1e-3  # a smaller share of a float32 sum is mostly rounding error
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,24 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Groups:
-    """Some rows of W, the intercept's first. Their standardised columns are scale * tile column - shift."""
+    """Some rows of W, the intercept's first. `scale` gives their columns in the tiles an SD of one."""
 
     numbers: IntArray
     columns: Columns
     scale: FloatArray
-    shift: FloatArray
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A sketch of the Hessian, with each class's columns centred by that class's row curvatures.
+
+    `centre` and `diagonal` have the shape of W. `correlation`, among the rows `coupled` of W, pools all classes.
+    """
+
+    centre: FloatArray
+    diagonal: FloatArray
+    coupled: IntArray
+    correlation: FloatArray
 
 
 class MultinomialLoss:
@@ -52,16 +68,14 @@ class MultinomialLoss:
 
         usable = np.flatnonzero(moments.sd[problem, layout.features])
         self._features = layout.features[usable]
-        self._mean, self._sd = moments.mean[problem, self._features], moments.sd[problem, self._features]
+        self._centre, self._sd = layout.centre[usable], moments.sd[problem, self._features]
         self._columns = np.r_[0, 1 + usable]
         self._scale = np.r_[1, layout.scale[usable] / self._sd]
-        self._shift = np.r_[0, (self._mean - layout.centre[usable]) / self._sd]
         self._all = self.groups(np.arange(len(self._columns)))
 
     def groups(self, numbers: IntArray) -> Groups:
         columns = Columns.of(self._columns[numbers], self._layout)
-        scale, shift = self._scale[numbers, None], self._shift[numbers]
-        return Groups(numbers, columns, scale.astype(np.float32), shift.astype(np.float32))
+        return Groups(numbers, columns, self._scale[numbers, None].astype(np.float32))
 
     def null_model(self) -> FloatArray:
         """The best W with nothing but an intercept."""
@@ -71,27 +85,35 @@ class MultinomialLoss:
         return coef
 
     def evaluate(self, coef: FloatArray) -> Steps[Evaluation]:
-        in_use = coef.any(axis=1)
-        in_use[0] = True
-        groups = self.groups(np.flatnonzero(in_use))
+        groups = self.groups(nonzero_groups(coef))
         fixed = np.full(self._width, PADDING_LOGIT)
         fixed[: len(self._class_weight)] = np.where(self._class_weight > 0, 0, ABSENT_LOGIT)
-        tile_coef = self._to_tiles(groups, coef[in_use])
+        tile_coef = self._to_tiles(groups, coef[groups.numbers])
         tile_coef[0] += fixed
         point = Point(self._problem, self._held_out, self._class_weight.sum(), groups.columns, tile_coef)
         loss, held_out_loss, gradient = yield LossAndGradient(point, self._all.columns)
-        return Evaluation(coef, loss, held_out_loss, self._from_tiles(self._all, gradient), point)
+        gradient = self._from_tiles(self._all, gradient)
+        gradient -= gradient.mean(axis=1, keepdims=True)  # rows sum to zero, but for rounding
+        return Evaluation(coef, loss, held_out_loss, gradient, point)
 
     def hessian_product(self, at: Evaluation, groups: Groups, direction: FloatArray) -> Steps[FloatArray]:
         product = yield HessianProduct(at.point, groups.columns, self._to_tiles(groups, direction))
         return self._from_tiles(groups, product)
 
-    def gram(self, at: Evaluation, groups: Groups) -> Steps[FloatArray]:
-        """The mean over classes of the Hessian's block for `groups`."""
-        gram = yield Gram(at.point, groups.columns)
-        for _ in range(2):
-            gram = (groups.scale * gram - np.outer(groups.shift, gram[0])).T
-        return gram / max(self.n_classes - 1, 1)
+    def curvature(self, at: Evaluation, coupled: Groups) -> Steps[Curvature]:
+        first, second, gram = yield CurvatureSums(at.point, self._all.columns, coupled.columns)
+        first, second = first[:, self._present], second[:, self._present]
+        total = first[0] + FLAT
+        centre = first / total
+        centre[0] = 0
+        diagonal = np.maximum(second - centre * first, CANCELLATION * second) + FLAT
+        between = (centre[coupled.numbers] * np.sqrt(total)).astype(np.float32)
+        spread = np.sqrt(diagonal[coupled.numbers].sum(axis=1), dtype=np.float32)
+        correlation = (gram - between @ between.T) / np.outer(spread, spread)
+        correlation[0] = correlation[:, 0] = 0
+        np.fill_diagonal(correlation, 1)
+        scale = self._all.scale
+        return Curvature(centre * scale, diagonal * scale**2, coupled.numbers, correlation)
 
     def on_original_scale(self, coef: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Coefficients and intercepts for all the features and classes of the rows as they were given."""
@@ -100,15 +122,13 @@ class MultinomialLoss:
         all_slopes = np.zeros((self._n_features, len(self._class_weight)))
         all_slopes[:, self._present] = slopes
         intercept = np.full(len(self._class_weight), ABSENT_LOGIT)
-        intercept[self._present] = coef[0] - self._mean @ slopes[self._features]
+        intercept[self._present] = coef[0] - self._centre @ slopes[self._features]
         return all_slopes, intercept
 
     def _to_tiles(self, groups: Groups, coef: FloatArray) -> FloatArray:
         out = np.zeros((len(coef), self._width), np.float32)
         out[:, self._present] = groups.scale * coef
-        out[0, self._present] = coef[0] - groups.shift @ coef
         return out
 
     def _from_tiles(self, groups: Groups, sums: FloatArray) -> FloatArray:
-        sums = sums[:, self._present]
-        return groups.scale * sums - groups.shift[:, None] * sums[0]
+        return groups.scale * sums[:, self._present]

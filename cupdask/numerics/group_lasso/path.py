@@ -17,7 +17,7 @@ from cupdask.errors import InputError
 from cupdask.numerics.arrays import FloatArray
 from cupdask.numerics.group_lasso.loss import MultinomialLoss
 from cupdask.numerics.group_lasso.moments import measure
-from cupdask.numerics.group_lasso.newton import minimise
+from cupdask.numerics.group_lasso.newton import NewtonSolver
 from cupdask.numerics.group_lasso.penalty import Penalty, lambda_max
 from cupdask.numerics.group_lasso.problem import GroupLassoPath, LabelledPath, LabelledRows, Problem
 from cupdask.numerics.group_lasso.sums import Steps, TiledBlock, run_in_lockstep
@@ -25,7 +25,7 @@ from cupdask.numerics.group_lasso.tiles import Layout
 from cupdask.numerics.group_lasso.validation import checked_lambdas, checked_rows, require_share
 from cupdask.numerics.row_blocks import LocalBlocks, RowBlocks
 
-TOLERANCE = 1e-3
+TOLERANCE = 2e-4
 WIDEST_STRIDE = 0.6  # the least ratio of one lambda to the last; a wider gap is crossed in several strides
 NO_SIGNAL = 1e-6  # stands in for lambda_max where no column tells anything about the classes
 ALL_ROWS = Problem()
@@ -132,12 +132,12 @@ def _follow_path(
         converged=np.zeros(len(lambdas), dtype=bool),
         held_out_loss=np.zeros(len(lambdas)),
     )
-    converged = True
+    solver, converged = NewtonSolver(loss, tol), True
     for index in np.argsort(-lambdas, kind="stable"):
         while trail[-1][0] > lambdas[index]:
             strength = max(lambdas[index], WIDEST_STRIDE * trail[-1][0])
             penalty = Penalty.of(strength, l1_ratio)
-            fit, converged = yield from minimise(loss, penalty, _extrapolate(trail, penalty), tol)
+            fit, converged = yield from solver.minimise(penalty, _extrapolate(trail, penalty))
             trail = [trail[-1], (strength, fit.coef)]
         path.coef[index], path.intercept[index] = loss.on_original_scale(fit.coef)
         path.converged[index], path.held_out_loss[index] = converged, fit.held_out_loss

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cupdask.numerics.arrays import FloatArray
+from cupdask.numerics.arrays import FloatArray, IntArray
 
 
 def row_dots(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -19,6 +19,13 @@ def unit_rows(matrix: FloatArray) -> FloatArray:
     """Scale each row to length one, or leave it zero."""
     norms = row_norms(matrix)
     return matrix / np.where(norms > 0, norms, 1)[:, None]
+
+
+def nonzero_groups(coef: FloatArray) -> IntArray:
+    """The numbers of the rows in use, which always include the intercept's."""
+    sizes = row_dots(coef, coef)
+    sizes[0] = 1
+    return np.flatnonzero(sizes)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Penalty:
         residual = gradient + self.group * unit_rows(coef)
         if self.l1:
             residual = np.where(coef, residual + self.l1 * np.sign(coef), _soft_threshold(residual, self.l1))
-        zero = ~coef.any(axis=1)
+        zero = row_dots(coef, coef) == 0
         norms = row_norms(residual[zero])
         residual[zero] = unit_rows(residual[zero]) * np.maximum(norms - self.group, 0)[:, None]
         residual[0] = gradient[0]

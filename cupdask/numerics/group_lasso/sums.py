@@ -75,9 +75,8 @@ def _predict(tile: Tile, point: Point) -> Prediction:
     losses = margin + np.log(normaliser, dtype=np.float64)
     training = training_weight(tile.weight, tile.fold, point.held_out)
     weight = training / point.total_weight
-    return Prediction(
-        tile, weight.astype(np.float32), probabilities, weight @ losses, (tile.weight - training) @ losses
-    )
+    loss, held_out_loss = float(weight @ losses), float((tile.weight - training) @ losses)
+    return Prediction(tile, weight.astype(np.float32), probabilities, loss, held_out_loss)
 
 
 class Request(Protocol):
@@ -126,26 +125,23 @@ class HessianProduct:
 
 
 @dataclass(frozen=True)
-class Gram:
-    """X'DX for `columns`, where D is the trace of each row's Hessian in its logits."""
+class CurvatureSums:
+    """With h = w p (1 - p), each row's curvature for each class: X'h and (X^2)'h for `columns`, and the
+    Gram matrix X' diag(h summed over classes) X for `coupled`."""
 
     point: Point
     columns: Columns
+    coupled: Columns
 
-    def answer(self, block: TiledBlock) -> FloatArray:
-        gram = np.zeros((len(self.columns), len(self.columns)), np.float32)
-        split = len(self.columns.dense)
+    def answer(self, block: TiledBlock) -> tuple[FloatArray, FloatArray, FloatArray]:
+        first, second = np.zeros((2, len(self.columns), self.point.coef.shape[1]))
+        gram = np.zeros((len(self.coupled), len(self.coupled)), np.float32)
         for rows in block.predictions(self.point):
-            p = rows.probabilities
-            root = np.sqrt(rows.weight * np.einsum("ik,ik->i", p, 1 - p))
-            dense = rows.tile.dense[self.columns.dense] * root
-            rest = rows.tile.sparse_part()[:, self.columns.sparse]
-            rest.data *= root[rest.indices]
-            gram[:split, :split] += dense @ dense.T
-            gram[split:, :split] += rest.T @ dense.T
-            gram[split:, split:] += (rest.T @ rest).toarray()
-        gram[:split, split:] = gram[split:, :split].T
-        return gram
+            curvature = rows.weight[:, None] * rows.probabilities * (1 - rows.probabilities)
+            first += rows.tile.transposed_product(self.columns, curvature)
+            second += rows.tile.squared().transposed_product(self.columns, curvature)
+            gram += rows.tile.gram(self.coupled, np.einsum("ik->i", curvature))
+        return first, second, gram
 
 
 def run_in_lockstep(blocks: RowBlocks[TiledBlock], solvers: Sequence[Steps[Result]]) -> list[Result]:

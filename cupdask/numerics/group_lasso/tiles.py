@@ -1,6 +1,6 @@
 """The one float32 copy of the rows that all problems share, in tiles that fit the processor's cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -84,8 +84,17 @@ class Tile:
         )
         return out
 
-    def sparse_part(self) -> sparse.csc_array:
-        return sparse.csc_array((self.values, self.rows, self.starts), (len(self.y), len(self.starts) - 1))
+    def gram(self, columns: Columns, weight: FloatArray) -> FloatArray:
+        """X[:, columns].T @ diag(weight) @ X[:, columns]"""
+        root = np.sqrt(weight)
+        dense = self.dense[columns.dense] * root
+        parts = (self.values * root[self.rows], self.rows, self.starts)
+        rest = sparse.csc_array(parts, (len(self.y), len(self.starts) - 1))[:, columns.sparse]
+        mixed = rest.T @ dense.T
+        return np.block([[dense @ dense.T, mixed.T], [mixed, (rest.T @ rest).toarray()]])
+
+    def squared(self) -> "Tile":
+        return replace(self, dense=self.dense**2, values=self.values**2)
 
 
 def aligned_matrix(n_rows: int, width: int) -> FloatArray:

@@ -1,0 +1,139 @@
+"""The objective's quadratic model on a working set of groups, minimised by conjugate gradients.
+
+Away from zero the penalty is smooth. For a group W_j = radius * unit it is straight along `unit`, and has the
+curvature `bend` = lambda / radius across it. A group that enters takes its `unit` from the gradient.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.numerics.group_lasso.loss import Curvature, Evaluation, MultinomialLoss
+from cupdask.numerics.group_lasso.penalty import Penalty, row_dots, row_norms, unit_rows
+from cupdask.numerics.group_lasso.sums import Steps
+
+MAX_PRODUCTS = 50
+DAMPING = 0.05  # times the KKT residual; bounds the step where duplicate columns make the Hessian singular
+TOLERATED_OVERSHOOT = 0.3  # times the model's residual; a group further past zero than this is pinned there
+LEAST_RADIUS = 1e-12
+
+
+class QuadraticModel:
+    """Arrays are float32, with a row for each of `groups`, the intercept's first."""
+
+    def __init__(
+        self,
+        loss: MultinomialLoss,
+        penalty: Penalty,
+        at: Evaluation,
+        kkt_residual: FloatArray,
+        groups: IntArray,
+        curvature: Curvature,
+    ) -> None:
+        self._loss, self._penalty, self._at = loss, penalty, at
+        self._columns = loss.groups(groups)
+        self._coef = at.coef[groups].astype(np.float32)
+        self._descent = -kkt_residual[groups].astype(np.float32)
+        self._damping = DAMPING * row_norms(self._descent).max()
+        self._radius = row_norms(self._coef)
+        # The side of zero that each coefficient is on, or is about to move to.
+        self._heading = np.where(self._coef, self._coef, self._descent)
+
+        self.groups = groups
+        self.n_products = 0
+        # Adding a constant to a group changes no probability, and without an l1 term only adds to the penalty.
+        self.sums_to_zero = not penalty.l1
+        self.diagonal = curvature.diagonal[groups].astype(np.float32) + self._damping
+        self.unit = unit_rows(np.where(self._radius[:, None] > 0, self._coef, self._descent))
+        self.unit[0] = 0
+        self.radial_diagonal = np.maximum(row_dots(self.unit * self.diagonal, self.unit), self._damping)
+        entry_radius = row_norms(self._descent) / self.radial_diagonal
+        self.bend = self._bend_at(np.where(self._radius > 0, self._radius, entry_radius))
+
+    def minimise(
+        self, precondition: Callable[[FloatArray, BoolArray], FloatArray], goal: float
+    ) -> Steps[FloatArray]:
+        """Find a step that leaves no group's residual above `goal`, pinning what it takes through zero."""
+        free = self._heading != 0 if self._penalty.l1 else self.unit.any(axis=1, keepdims=True)
+        free[0] = True
+        step, direction = np.zeros((2, *self._coef.shape), np.float32)
+        residual, last_size = self._descent, np.inf
+        while self.n_products < MAX_PRODUCTS:
+            preconditioned = precondition(residual, free)
+            size = float(np.vdot(preconditioned, residual))
+            if not size > 0:
+                break
+            direction, last_size = preconditioned + size / last_size * direction, size
+            product = yield from self._hessian_product(direction)
+            steepness = float(np.vdot(direction, product))
+            if not steepness > 0:
+                break
+            before = step, residual
+            step, residual = step + size / steepness * direction, residual - size / steepness * product
+
+            worst = row_norms(residual * free).max()
+            overshoot = -self._clearance(step) * free
+            if (overshoot * self.radial_diagonal[:, None]).max() > TOLERATED_OVERSHOOT * max(worst, goal):
+                step, residual, pinned = yield from self._pin(overshoot > 0, before, (step, residual))
+                free, last_size = free & ~pinned, np.inf
+                worst = row_norms(residual * free).max()
+            if worst <= goal:
+                break
+        return np.where(free, step, -self._coef)
+
+    def moved(self, step: FloatArray) -> FloatArray:
+        """All the coefficients after a step.
+
+        The penalty bends more as a group shrinks, so the step across `unit` is refitted to the new radius.
+        """
+        outwards = row_dots(self.unit, step)
+        along = self.unit * outwards[:, None]
+        new_bend = self._bend_at(self._radius + outwards)
+        across = (step - along) * (self.diagonal + self.bend[:, None]) / (self.diagonal + new_bend[:, None])
+        if self.sums_to_zero:
+            across -= across.mean(axis=1, keepdims=True)
+        coef = self._at.coef.copy()
+        moved = np.where(step == -self._coef, 0, coef[self.groups] + along + across)
+        coef[self.groups] = self._penalty.stop_at_zero(moved, self._heading)
+        return coef
+
+    def _bend_at(self, radius: FloatArray) -> FloatArray:
+        bend = self._penalty.group / np.maximum(radius, LEAST_RADIUS)
+        bend[0] = 0
+        return bend
+
+    def _hessian_product(self, direction: FloatArray) -> Steps[FloatArray]:
+        self.n_products += 1
+        product = yield from self._loss.hessian_product(self._at, self._columns, direction)
+        across = direction - self.unit * row_dots(self.unit, direction)[:, None]
+        return product + self.bend[:, None] * across + self._damping * direction
+
+    def _clearance(self, step: FloatArray) -> FloatArray:
+        """How far short of zero a step leaves each group or, with an l1 term, each coefficient."""
+        clearance = (self._radius + row_dots(self.unit, step))[:, None]
+        if self._penalty.l1:
+            clearance = np.minimum(clearance, (self._coef + step) * np.sign(self._heading))
+        clearance[0] = 1
+        return clearance
+
+    def _pin(
+        self, crossed: BoolArray, before: tuple[FloatArray, FloatArray], after: tuple[FloatArray, FloatArray]
+    ) -> Steps[tuple[FloatArray, FloatArray, BoolArray]]:
+        """Put all that `crossed` between two (step, residual) pairs at zero, or else go back to the first.
+
+        Zeroing many at once is quick, but can undo the descent if their columns are nearly collinear.
+        """
+        (old_step, old_residual), (new_step, new_residual) = before, after
+        step = np.where(crossed, -self._coef, new_step)
+        residual = self._descent - (yield from self._hessian_product(step))
+        if np.vdot(step, self._descent + residual) >= np.vdot(old_step, self._descent + old_residual):
+            return step, residual, crossed
+        room = np.maximum(self._clearance(old_step), 0)
+        shares = np.divide(room, room - self._clearance(new_step), out=np.ones_like(room), where=crossed)
+        share = shares.min()
+        step, residual = (
+            old_step + share * (new_step - old_step),
+            old_residual + share * (new_residual - old_residual),
+        )
+        return step, residual, crossed & (shares == share)
