@@ -18,7 +18,7 @@ def text_keys(texts: Iterable[str]) -> IntArray:
 
 def variant_keys(calls: pd.DataFrame) -> IntArray:
     """The key of each row's variant, from its categorical chromosome, ref and alt, and its position."""
-    combined = np.zeros(len(calls), np.uint64)
+    combined: IntArray = np.zeros(len(calls), np.uint64)
     for column in ("chromosome", "ref", "alt"):
         values = calls[column].cat
         combined = _mix(combined + _digests(values.categories)[values.codes])

@@ -99,7 +99,8 @@ def _first_in_conflict(
     records: list[Record], blocks: tuple[BlockEntry, ...], sheet_of: Callable[[str], Sheet]
 ) -> str | None:
     """Name a record that clashes with an earlier one over the genome build, a block or a sample."""
-    build, revisions = None, set()
+    build = None
+    revisions: set[tuple[int, tuple[str, int]]] = set()
     for record in records:
         revised = {(record.sequence, entry.identity) for entry in record.blocks}
         if revised & revisions or (build and record.build and build != record.build):

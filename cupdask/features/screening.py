@@ -69,7 +69,8 @@ def screen(
     ]
     del chunks, counts  # so that the scheduler frees each as soon as it has been used
     by_set = zip(*workers.gather(reducers), strict=True)
-    return [np.sort(_best(*map(np.concatenate, zip(*ranges, strict=True)), keep)[0]) for ranges in by_set]
+    merged = (map(np.concatenate, zip(*ranges, strict=True)) for ranges in by_set)
+    return [np.sort(_best(keys, scores, keep)[0]) for keys, scores in merged]
 
 
 def _count(chunk: Any, cell: IntArray) -> _Counts:

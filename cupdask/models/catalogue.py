@@ -42,7 +42,7 @@ def _kind(name: str) -> type[Recipe]:
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `model.key = value` as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= (
             {f"{key}.{inner}": item for inner, item in value.items()}

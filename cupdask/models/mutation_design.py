@@ -73,7 +73,8 @@ class MutationRecipe(Recipe):
         selection, labels = everyone.selection, everyone.labels
         n_variants, n_genes = self.columns_to_screen()
 
-        variants = genes = [np.empty(0, np.int64)] * len(sets)
+        nothing: list[IntArray] = [np.empty(0, np.int64)] * len(sets)
+        variants = genes = nothing
         of_variants = of_genes = pd.Series(dtype=str)
         if n_variants:
             variants = screen(selection, labels, sets, workers, keep=n_variants, call_filter=self.calls)

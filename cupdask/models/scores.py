@@ -43,7 +43,7 @@ class Scores:
 
     @property
     def scored(self) -> BoolArray:
-        return ~np.isnan(self.logits).any(axis=1)
+        return ~np.isnan(self.logits[:, 0])
 
     def take(self, rows: IntArray | BoolArray) -> "Scores":
         return Scores(*(getattr(self, part.name)[rows] for part in fields(self)))
@@ -51,7 +51,7 @@ class Scores:
     def flag(self, where: BoolArray, reason: str | Callable[[int], str]) -> "Scores":
         """Add a note, which may depend on the sample's row."""
         flags = self.flags.copy()
-        for row in np.flatnonzero(where):
+        for row in np.flatnonzero(where).tolist():
             text = reason if isinstance(reason, str) else reason(row)
             flags[row] = f"{flags[row]}; {text}" if flags[row] else text
         return replace(self, flags=flags)

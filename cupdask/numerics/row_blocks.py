@@ -32,7 +32,7 @@ class LocalBlocks(Generic[Block]):
 
     blocks: Sequence[Block]
 
-    def map(self, function: Callable[..., Result], *args: Any) -> "LocalBlocks[Result]":
+    def map(self, function: Callable[..., Result], *args: Any) -> RowBlocks[Result]:
         return LocalBlocks([function(block, *args) for block in self.blocks])
 
     def sum(self, function: Callable[..., Result], *args: Any) -> Result:

@@ -86,5 +86,5 @@ def _key(step: Step) -> str:
     snapshot = (
         [record.name for record in log.read_records(cohort)] if cohort and step.name != "ingest" else None
     )
-    read = [*step.files, *([model] if step.name == "predict" else [])]
+    read = [*step.files, *([str(model)] if step.name == "predict" else [])]
     return digest(step.name, step.options, digest_of_files(read), snapshot, package_versions())

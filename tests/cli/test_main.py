@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from cupdask.cli.main import main
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, cupdask.cli.main; print({'numpy', 'rich', 'pydantic', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_main_job_from_the_command_line(client, quick, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    learning = f"--cluster {client.scheduler.address} --model hidden-genome " + " ".join(f"--set {key}={value}" for key, value in quick.items())
+    for command, shown in {
+        "simulate sim --samples 90 --types 2": "90 simulated tumours",
+        "ingest c.zarr --samples sim/samples.tsv --mutations sim/maf/*.gz": "Added 90 samples",
+        "info c.zarr": "sim_type_02",
+        f"evaluate c.zarr --folds 2 --out cv {learning}": "PR-AUC",
+        f"train c.zarr --out m {learning}": "Saved in m",
+        "predict m c.zarr --out p": "of 90 samples",
+    }.items():
+        assert main(command.split()) == 0
+        assert shown in capsys.readouterr().out
+    assert main(["info", "m", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["classes"] == ["sim_type_01", "sim_type_02"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("info nowhere", "neither a cohort nor a model"),
+        ("train nowhere --out m", "no cohort"),
+        ("train c --out m --set depth", "KEY=VALUE"),
+        ("evaluate c --out cv --folds 1", "folds is 1"),
+        ("evaluate c", "--out"),
+        ("predict m --out p", "either a cohort or input files"),
+        ("ingest c --mutations a.maf --workers 0", "workers is 0"),
+        ("run absent.toml", "no file"),
+    ],
+)
+def test_a_mistake_gets_status_2_and_one_line(command, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("error: ")
+    assert cause in line
+    assert not list(tmp_path.iterdir())

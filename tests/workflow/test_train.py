@@ -1,0 +1,44 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import cupdask
+from cupdask.models.folder import load_model
+
+
+def test_a_model_is_replaced_only_when_asked(cohort, model, client, quick, contents, write, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "m")
+    before = contents(copy)
+    options = {"model": "gene-lasso", "out": copy, "set": quick, "cluster": client}
+    with pytest.raises(cupdask.InputError, match="--overwrite"):
+        cupdask.train(cohort, **options)
+    assert contents(copy) == before
+    cupdask.train(cohort, **options, overwrite=True, gene_list=write("genes.txt", "simg1", "SIMG2", "ABSENT"))
+    assert sorted(load_model(copy).model.predictor.featuriser.names) == ["ABSENT", "SIMG1", "SIMG2"]
+    assert len(contents(copy)) == 2
+
+
+def test_a_cohort_is_never_replaced_by_a_model(cohort):
+    with pytest.raises(cupdask.InputError, match="not a model"):
+        cupdask.train(cohort, out=cohort, overwrite=True)
+
+
+def test_a_comparator_that_needs_pickle_is_refused(cohort, tmp_path):
+    with pytest.raises(cupdask.InputError, match="evaluate only"):
+        cupdask.train(cohort, model="gene-forest", out=tmp_path)
+
+
+def test_a_gene_list_that_matches_nothing_is_an_error(cohort, client, write, tmp_path):
+    with pytest.raises(cupdask.InputError, match="None of the genes"):
+        cupdask.train(cohort, out=tmp_path / "m", gene_list=write("genes.txt", "TP53"), cluster=client)
+
+
+def test_a_cohort_without_spectra_uses_the_six_substitution_classes(simulated, client, quick, tmp_path):
+    maf = pd.read_csv(next((simulated / "maf").iterdir()), sep="\t", comment="#")
+    maf.drop(columns="CONTEXT").to_csv(tmp_path / "a.maf", sep="\t", index=False)
+    cupdask.ingest(tmp_path / "c", samples=simulated / "samples.tsv", mutations=tmp_path / "a.maf")
+    cupdask.train(tmp_path / "c", model="hidden-genome", out=tmp_path / "m", set=quick, cluster=client)
+    names = load_model(tmp_path / "m").model.predictor.featuriser.names
+    assert names[-6:] == ("C>A", "C>G", "C>T", "T>A", "T>C", "T>G")
+    assert "A[C>A]A" not in names
