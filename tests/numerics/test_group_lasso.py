@@ -61,7 +61,7 @@ def assert_optimal(path, X, y, l1_ratio=0.0):
     Z = (X - X.mean(axis=0))[:, varies] / X.std(axis=0)[varies]
     for strength, coef, p in zip(path.lambdas, path.coef, probabilities(path, X), strict=True):
         errors = (p - np.eye(p.shape[1])[y]) / len(y)
-        slack, l1, group = 2e-3 * strength + 2e-6, strength * l1_ratio, strength * (1 - l1_ratio)
+        slack, l1, group = 5e-4 * strength + 2e-6, strength * l1_ratio, strength * (1 - l1_ratio)
         assert np.linalg.norm(errors.sum(axis=0)) < slack
         for w, gradient in zip(coef[varies], Z.T @ errors, strict=True):
             gradient = np.where(w, gradient + l1 * np.sign(w), gradient - gradient.clip(-l1, l1))
@@ -87,7 +87,7 @@ def test_path_matches_glmnet(name):
     their_logits = X @ theirs[:, 1:] + theirs[:, :1]
     assert_allclose(path.lambdas, lambdas, rtol=1e-5)
     assert_allclose(objective(path.coef, logits(path, X)), objective(theirs[:, 1:], their_logits), rtol=1e-5)
-    assert_allclose(probabilities(path, X), softmax(their_logits, axis=2), atol=2e-3)
+    assert_allclose(probabilities(path, X), softmax(their_logits, axis=2), atol=1e-3)
 
 
 @given(
@@ -121,6 +121,14 @@ def test_constant_zero_and_duplicate_columns_are_harmless():
     X, y = simulate()
     X = np.c_[X, X[:, :6], np.zeros(len(y)), np.full(len(y), 0.1)]
     assert_optimal(group_lasso_path(X, y, n_lambdas=12), X, y)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.5])
+def test_nearly_collinear_columns_are_solved(l1_ratio):
+    X, y = simulate(100)
+    rng = np.random.default_rng(0)
+    X = X[:, [0, 5]] @ rng.normal(size=(2, 60)) + rng.normal(0, 0.1, (100, 60))
+    assert_optimal(group_lasso_path(X, y, n_lambdas=6, l1_ratio=l1_ratio), X, y, l1_ratio)
 
 
 def test_without_any_signal_the_class_shares_are_predicted():

@@ -35,7 +35,7 @@ class GroupLassoClassifier(ClassifierMixin, BaseEstimator):
     cv : A number of stratified folds, or a splitter or list of splits that tests each row at most once
         and trains on all the others.
     n_lambdas, min_ratio : The candidates for `alpha`, as in `group_lasso_path`.
-    tol : A fit ends when no feature's KKT residual exceeds this share of the penalty.
+    tol : A fit ends when no feature's KKT residual exceeds this share of the penalty, or of 0.01 if less.
 
     Attributes
     ----------

@@ -1,6 +1,7 @@
 """The compiled loops. Matrices are C-contiguous float32, with classes last and padded to whole vectors.
 
-Products take a list of `columns`, so that those outside the working set cost nothing.
+Products take a list of `columns`, so that those outside the working set cost nothing. Indices are unsigned
+in inner loops, which spares numba's test for negative ones.
 """
 
 import numpy as np
@@ -77,7 +78,7 @@ def add_sparse_product(
     for j in range(len(columns)):
         for k in range(0, out.shape[1], LANES):
             w = load(coef, j, k)
-            for entry in range(starts[columns[j]], starts[columns[j] + 1]):
+            for entry in range(np.uint64(starts[columns[j]]), np.uint64(starts[columns[j] + 1])):
                 store(out, rows[entry], k, load(out, rows[entry], k) + w * spread(values[entry]))
 
 
@@ -92,7 +93,7 @@ def sparse_transposed_product(
 ) -> None:
     """out = X[:, columns].T @ terms, for X in compressed sparse columns."""
     for j in range(len(columns)):
-        first, end = np.int64(starts[columns[j]]), np.int64(starts[columns[j] + 1])
+        first, end = starts[columns[j]], starts[columns[j] + 1]
         for k in range(0, out.shape[1], LANES):
             total = spread(0)
             for start in range(first, end, RUN):

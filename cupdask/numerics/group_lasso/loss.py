@@ -46,7 +46,7 @@ class Groups:
 class Curvature:
     """A sketch of the Hessian, with each class's columns centred by that class's row curvatures.
 
-    `centre` and `diagonal` have the shape of W. `correlation`, among the rows `coupled` of W, pools all classes.
+    `centre` and `diagonal` have the shape of W. `correlation`, among its rows `coupled`, pools all classes.
     """
 
     centre: FloatArray

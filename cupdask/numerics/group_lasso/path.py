@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from cupdask.errors import InputError
 from cupdask.numerics.arrays import FloatArray
@@ -45,7 +46,8 @@ def group_lasso_path(
     """Fit the multinomial group lasso at each lambda, to a dense or sparse X and labels of any kind.
 
     By default `n_lambdas` fall evenly on a log scale, from the least that keeps every feature out to
-    `min_ratio` times that. A fit ends when no feature's KKT residual exceeds `tol` times lambda.
+    `min_ratio` times that. A fit ends when no feature's KKT residual exceeds `tol` times lambda (or times
+    0.01, if that is less).
     """
     block, classes = checked_rows(X, y, sample_weight)
     rows = LocalBlocks([block])
@@ -93,7 +95,9 @@ def solve_paths(
     if not problems:
         return []
     blocks, losses = _prepare(rows, n_classes, problems)
-    return run_in_lockstep(blocks, [_follow_path(loss, lambdas, l1_ratio, tol) for loss in losses])
+    # The products are small, and NumPy's and SciPy's separate BLAS threads would fight over the cores.
+    with threadpool_limits(1, user_api="blas"):
+        return run_in_lockstep(blocks, [_follow_path(loss, lambdas, l1_ratio, tol) for loss in losses])
 
 
 def warn_unless_converged(paths: Sequence[GroupLassoPath]) -> None:

@@ -1,8 +1,8 @@
 """An approximate inverse of the quadratic model's Hessian, from one correlation matrix for all classes.
 
-The loss's Hessian is taken as S (correlation x identity) S, where S^2 is its true diagonal. The inverse has two
-terms. One treats the penalty's bend as if it acted in every direction. The other restores the direction of each
-group's `unit`, where it does not: for small groups, that term saves most of the iterations.
+The loss's Hessian is taken as S (correlation x identity) S, where S^2 is its true diagonal. The inverse has
+two terms. One treats the penalty's bend as if it acted in every direction. The other restores the direction
+of each group's `unit`, where it does not: for small groups, that term saves most of the iterations.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from cupdask.numerics.group_lasso.loss import Curvature
 from cupdask.numerics.group_lasso.penalty import row_dots, unit_rows
 from cupdask.numerics.group_lasso.quadratic import QuadraticModel
 
-RIDGES = 10.0 ** np.arange(-3, 7)
+RIDGES = 10.0 ** np.arange(-2, 7)  # a smaller one overshoots when one of two duplicate columns is pinned
 LEAST_SHARE = 0.03  # of a group's mean curvature, for any class: tiny curvatures change too fast to trust
 
 
@@ -46,11 +46,12 @@ class Preconditioner:
         floor = LEAST_SHARE * (model.diagonal.mean(axis=1) + model.bend)
         self._scale = (model.diagonal + (model.bend + floor)[:, None]) ** -0.5
         self._radial = model.unit / np.sqrt(model.radial_diagonal)[:, None]
+        # A product with this finds the rows' means several times faster than `mean` does.
         n_classes = model.unit.shape[1]
         self._class_mean = np.full((n_classes, 1), model.sums_to_zero / n_classes, np.float32)
 
     def __call__(self, residual: FloatArray, free: BoolArray) -> FloatArray:
-        """Solve for the `free` coefficients. Each class's intercept is eliminated first and recovered last."""
+        """Solve for the `free` coefficients. The intercepts are eliminated first and recovered last."""
         residual = (residual - self._centre * residual[0]) * free
         factor = self._coupling.radial_factor
         outwards = blas.strsv(factor, row_dots(self._radial, residual), lower=True)

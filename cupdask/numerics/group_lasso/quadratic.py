@@ -15,7 +15,6 @@ from cupdask.numerics.group_lasso.sums import Steps
 
 MAX_PRODUCTS = 50
 DAMPING = 0.05  # times the KKT residual; bounds the step where duplicate columns make the Hessian singular
-TOLERATED_OVERSHOOT = 0.3  # times the model's residual; a group further past zero than this is pinned there
 LEAST_RADIUS = 1e-12
 
 
@@ -42,7 +41,7 @@ class QuadraticModel:
 
         self.groups = groups
         self.n_products = 0
-        # Adding a constant to a group changes no probability, and without an l1 term only adds to the penalty.
+        # Adding a constant to a group changes no probability, so only an l1 term can favour one.
         self.sums_to_zero = not penalty.l1
         self.diagonal = curvature.diagonal[groups].astype(np.float32) + self._damping
         self.unit = unit_rows(np.where(self._radius[:, None] > 0, self._coef, self._descent))
@@ -55,7 +54,7 @@ class QuadraticModel:
         self, precondition: Callable[[FloatArray, BoolArray], FloatArray], goal: float
     ) -> Steps[FloatArray]:
         """Find a step that leaves no group's residual above `goal`, pinning what it takes through zero."""
-        free = self._heading != 0 if self._penalty.l1 else self.unit.any(axis=1, keepdims=True)
+        free = (self._heading if self._penalty.l1 else row_norms(self.unit)[:, None]) != 0
         free[0] = True
         step, direction = np.zeros((2, *self._coef.shape), np.float32)
         residual, last_size = self._descent, np.inf
@@ -72,13 +71,11 @@ class QuadraticModel:
             before = step, residual
             step, residual = step + size / steepness * direction, residual - size / steepness * product
 
-            worst = row_norms(residual * free).max()
-            overshoot = -self._clearance(step) * free
-            if (overshoot * self.radial_diagonal[:, None]).max() > TOLERATED_OVERSHOOT * max(worst, goal):
-                step, residual, pinned = yield from self._pin(overshoot > 0, before, (step, residual))
+            crossed = free & (self._clearance(step) < 0)
+            if crossed.any():
+                step, residual, pinned = yield from self._pin(crossed, before, (step, residual))
                 free, last_size = free & ~pinned, np.inf
-                worst = row_norms(residual * free).max()
-            if worst <= goal:
+            if row_norms(residual * free).max() <= goal:
                 break
         return np.where(free, step, -self._coef)
 
@@ -111,9 +108,10 @@ class QuadraticModel:
 
     def _clearance(self, step: FloatArray) -> FloatArray:
         """How far short of zero a step leaves each group or, with an l1 term, each coefficient."""
-        clearance = (self._radius + row_dots(self.unit, step))[:, None]
         if self._penalty.l1:
-            clearance = np.minimum(clearance, (self._coef + step) * np.sign(self._heading))
+            clearance = (self._coef + step) * np.sign(self._heading)
+        else:
+            clearance = (self._radius + row_dots(self.unit, step))[:, None]
         clearance[0] = 1
         return clearance
 

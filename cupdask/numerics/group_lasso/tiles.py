@@ -123,7 +123,7 @@ def _tile(X: sparse.csr_array, y: IntArray, fold: IntArray, weight: FloatArray, 
     values = rest.data / np.repeat(layout.scale[split:], np.diff(rest.indptr))
     return Tile(
         dense=dense,
-        starts=rest.indptr.astype(np.uint64),
+        starts=rest.indptr.astype(np.int64),
         rows=rest.indices.astype(np.uint16),
         values=values.astype(np.float32),
         y=np.pad(y, padding).astype(np.uint32),
