@@ -11,7 +11,7 @@ tcga = data_folder() / "tcga"
 reads, ingests = [], []
 for _ in range(3):
     started = time.perf_counter()
-    n_rows = sum(len(pd.read_csv(path, sep="\t", low_memory=False)) for path in (tcga / "maf").iterdir())
+    n_rows = sum(len(pd.read_csv(path, sep="\t")) for path in (tcga / "maf").iterdir())
     reads.append(time.perf_counter() - started)
     with tempfile.TemporaryDirectory() as folder:
         ingests.append(cupdask("ingest", f"{folder}/c", "--samples", tcga / "samples.tsv", "--mutations", tcga / "maf"))

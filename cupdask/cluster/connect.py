@@ -1,10 +1,12 @@
 """From the `--cluster` and `--workers` options to running workers."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
+from unittest.mock import patch
 
 import dask
 from dask.system import CPU_COUNT
@@ -14,6 +16,15 @@ from cupdask.cluster.workers import Workers
 from cupdask.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
+_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask's default hands every freed array back to the system, and faulting the pages in again
+    # takes a third of a worker's time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 
 
 @contextmanager
@@ -32,12 +43,9 @@ def connect(cluster: str | Client = "local", n_workers: int | None = None) -> It
 @contextmanager
 def local_cluster(n_workers: int | None = None) -> Iterator[LocalCluster]:
     """Single-threaded worker processes that, like their scheduler and dashboard, listen on loopback only."""
-    settings = {
-        "distributed.worker.profile.enabled": False,
-        "distributed.admin.system-monitor.gil.enabled": False,
-    }
     with (
-        dask.config.set(settings),
+        dask.config.set(_SETTINGS),
+        patch.dict(os.environ),  # a nanny sets its worker's variables in this process
         _main_module_hidden(),
         LocalCluster(
             n_workers=n_workers or CPU_COUNT,

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from cupdask import storage
 from cupdask.cohort import parts
@@ -41,7 +40,6 @@ _CALLS = pa.schema(
         "channel": pa.int8(),
     }
 )
-_WORD_COLUMNS = [column.name for column in _CALLS if column.type == _WORDS]
 
 
 @dataclass(frozen=True)
@@ -128,9 +126,8 @@ def read_staged_calls(spans: Sequence[Span]) -> pd.DataFrame:
         fs, path = storage.filesystem(span.url)
         groups = range(span.start // _ROWS_PER_GROUP, (span.stop - 1) // _ROWS_PER_GROUP + 1)
         with fs.open(path) as file:
-            table = pq.ParquetFile(file, read_dictionary=_WORD_COLUMNS).read_row_groups(
-                groups, use_threads=False
-            )
+            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+            table = pa.Table.from_batches([reader.get_batch(group) for group in groups])
         tables.append(table.slice(span.start % _ROWS_PER_GROUP, span.stop - span.start))
     return pa.concat_tables(tables).to_pandas(use_threads=False)
 
@@ -177,12 +174,9 @@ def _write_calls(tables: list[pa.Table], scratch: str, source: str, listed: pd.I
     ids = pd.Index(ids, dtype=str)
     order = _in_batch_order(ids, listed)
     place = np.argsort(order)[codes]
-    url = f"{scratch}/{uuid.uuid4().hex}.parquet"
+    url = f"{scratch}/{uuid.uuid4().hex}.arrow"
     fs, path = storage.filesystem(url)
-    with fs.open(path, "wb") as file:
-        # Plain text, since Parquet would repeat each whole dictionary in every row group.
-        plain = pa.schema(
-            {column.name: pa.string() if column.type == _WORDS else column.type for column in _CALLS}
-        )
-        pq.write_table(table.take(np.argsort(place, kind="stable")).cast(plain), file, _ROWS_PER_GROUP)
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with fs.open(path, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+        writer.write_table(table.take(np.argsort(place, kind="stable")), _ROWS_PER_GROUP)
     return Piece(url, source, tuple(ids[order]), np.bincount(place))
