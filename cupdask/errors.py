@@ -27,6 +27,4 @@ def explain_invalid(error: "ValidationError", where: str) -> InputError:
     if first["type"].startswith("missing"):
         return InputError(f"In {where}, {key!r} is missing.")
     cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return InputError(
-        f"In {where}, {key} is {first['input']!r}, but {cause}." if key else f"In {where}, {cause}."
-    )
+    return InputError(f"In {where}, {key} is {first['input']!r}, but {cause}." if key else f"In {where}, {cause}.")

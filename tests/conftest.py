@@ -102,3 +102,30 @@ def contents():
 @pytest.fixture(scope="session")
 def read_tsv():
     return lambda path: pd.read_csv(path, sep="\t", keep_default_na=False, na_values=[""], dtype={"sample": str})
+
+
+@pytest.fixture(scope="session")
+def simulated_rna(tmp_path_factory):
+    """The files of 300 simulated tumours and normals of 3 types, with mutations and 700 genes' expression."""
+    folder = tmp_path_factory.mktemp("simulated_rna")
+    cupdask.simulate(folder, samples=300, types=3, burden=30, genes=700)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rna_cohort(simulated_rna, tmp_path_factory):
+    url = tmp_path_factory.mktemp("cohort") / "rna.zarr"
+    files = {"mutations": simulated_rna / "maf", "expression": simulated_rna / "expression"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cupdask.cohort.assembly.SAMPLES_PER_BLOCK", 110)
+        cupdask.ingest(url, samples=simulated_rna / "samples.tsv", **files)
+    return url
+
+
+@pytest.fixture(scope="session")
+def quick_rna():
+    """Short grids for each kind of expression model."""
+    shared = {"inner_folds": 2, "max_components": 20}
+    reduced, selected = shared | {"components": [10, 20]}, shared | {"gene_counts": [10, 30], "ranking_rounds": 4}
+    trees = selected | {"rounds": 15, "gamma": 0, "min_child_weight": 1}
+    return {"locup": reduced, "ridge": reduced, "xgboost": trees, "comparators": selected}

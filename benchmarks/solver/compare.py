@@ -103,9 +103,7 @@ def run_peers(design: Design, lambdas: FloatArray, rscript: str | None, python: 
                 return Run(solver, limit, math.nan, None)
             process.check_returncode()
             version, wall, cpu = process.stdout.split()[-3:]
-            weights = np.fromfile(folder / f"{solver}.f64").reshape(
-                -1, design.X.shape[1] + 1, design.y.max() + 1
-            )
+            weights = np.fromfile(folder / f"{solver}.f64").reshape(-1, design.X.shape[1] + 1, design.y.max() + 1)
             return Run(f"{solver} {version}", float(wall), float(cpu), weights)
 
         if rscript:

@@ -7,7 +7,10 @@ from typing import Any, NoReturn
 from cupdask import __version__
 from cupdask.errors import InputError
 
-_MODELS = "hidden-genome (the default), gene-lasso, gene-forest or recorded-variants"
+_MODELS = (
+    "hidden-genome (the default), gene-lasso, gene-forest, recorded-variants, locup, ridge, xgboost, "
+    "svm-linear, svm-rbf, knn or logistic"
+)
 
 
 class _Parser(ArgumentParser):
@@ -19,9 +22,7 @@ class _Parser(ArgumentParser):
 
 
 class _Setting(Action):
-    def __call__(
-        self, parser: ArgumentParser, namespace: Namespace, text: Any, option: str | None = None
-    ) -> None:
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, text: Any, option: str | None = None) -> None:
         key, equals, value = text.partition("=")
         if not equals:
             parser.error(f"--set takes KEY=VALUE, not {text!r}")
@@ -67,6 +68,9 @@ def _evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", action="append", help=f"{_MODELS}; may be repeated")
     parser.add_argument("--folds", metavar="N", type=int, help="outer folds (5)")
     parser.add_argument("--repeats", metavar="N", type=int, help="repeats with other folds (1)")
+    parser.add_argument(
+        "--hold-out", action="store_true", help="one 4:1 split (1:1 for a large class) in place of folds"
+    )
     _learning_options(parser)
     _cluster_options(parser)
 
@@ -93,9 +97,10 @@ def _predict(parser: ArgumentParser) -> None:
 def _simulate(parser: ArgumentParser) -> None:
     """Write a simulated cohort, for trials and benchmarks."""
     parser.add_argument("out", metavar="DIR")
-    parser.add_argument("--samples", metavar="N", type=int, help="tumours (600)")
+    parser.add_argument("--samples", metavar="N", type=int, help="samples (600)")
     parser.add_argument("--types", metavar="N", type=int, help="cancer types (6)")
     parser.add_argument("--burden", metavar="N", type=float, help="mean passenger mutations in a tumour (60)")
+    parser.add_argument("--genes", metavar="N", type=int, help="also write expression of N genes, and normals (0)")
     parser.add_argument("--seed", metavar="N", type=int, help="another seed gives other patients (0)")
 
 
@@ -109,28 +114,25 @@ def _run(parser: ArgumentParser) -> None:
 
 def _input_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("inputs", "A PATH is a file, a folder or a glob.")
-    group.add_argument(
-        "--samples", metavar="SHEET", help="the sample sheet; without it, all samples in the files"
-    )
-    for option, what in {"mutations": "MAF files", "spectra": "SBS-96 or ID-83 count tables"}.items():
+    group.add_argument("--samples", metavar="SHEET", help="the sample sheet; without it, all samples in the files")
+    for option, what in {
+        "mutations": "MAF files",
+        "spectra": "SBS-96 or ID-83 count tables",
+        "expression": "tables of genes by samples, on any scale",
+    }.items():
         group.add_argument(f"--{option}", metavar="PATH", nargs="+", action="extend", help=what)
-    group.add_argument(
-        "--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts"
-    )
+    group.add_argument("--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts")
 
 
 def _learning_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("learning")
-    group.add_argument(
-        "--gene-list", metavar="FILE", help="genes to use as meta-features (else they are screened)"
-    )
+    group.add_argument("--gene-list", metavar="FILE", help="genes to use as meta-features (else they are screened)")
+    group.add_argument("--normal-tissues", metavar="TABLE", help="expression of normal tissues that the cohort lacks")
     group.add_argument("--label-map", metavar="FILE", help="two columns: a cancer type, and its new name")
     group.add_argument(
         "--min-class-size", metavar="N", type=int, help="pool types with fewer patients into 'other' (10)"
     )
-    group.add_argument(
-        "--set", metavar="KEY=VALUE", action=_Setting, help="a model's setting; may be repeated"
-    )
+    group.add_argument("--set", metavar="KEY=VALUE", action=_Setting, help="a model's setting; may be repeated")
 
 
 def _cluster_options(parser: ArgumentParser) -> None:

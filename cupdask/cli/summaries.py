@@ -74,6 +74,13 @@ def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
             for name, scores in metrics["models"].items()
         ),
     )
+    experiments = {name: scores["experiments"] for name, scores in metrics["models"].items() if "experiments" in scores}
+    if experiments:
+        names = list(dict.fromkeys(name for table in experiments.values() for name in table))
+        rows = (
+            (model, *(table.get(name, {}).get("accuracy") for name in names)) for model, table in experiments.items()
+        )
+        yield _table(("accuracy in experiment", *names), rows)
     yield f"Every metric is in {options['out']}/metrics.json."
 
 
@@ -85,7 +92,7 @@ def _predict(table: Any, options: Options) -> Lines:
 
 
 def _simulate(counts: dict[str, int], options: Options) -> Lines:
-    yield f"Wrote {counts['samples']:,} simulated tumours of {counts['types']} types to {options['out']}."
+    yield f"Wrote {counts['samples']:,} simulated samples of {counts['types']} types to {options['out']}."
 
 
 def _run(outcomes: list[Any], options: Options) -> Lines:
@@ -126,6 +133,5 @@ def _cell(value: Any) -> str:
 
 
 _SUMMARIES = {
-    summary.__name__[1:]: summary
-    for summary in (_demo, _ingest, _info, _evaluate, _train, _predict, _simulate, _run)
+    summary.__name__[1:]: summary for summary in (_demo, _ingest, _info, _evaluate, _train, _predict, _simulate, _run)
 }

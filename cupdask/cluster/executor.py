@@ -13,6 +13,10 @@ class Executor(Protocol):
         """`function(item, *args)` for each item, in order. `stage` names the work in a progress bar."""
         ...
 
+    def put(self, value: Any) -> Any:
+        """Something to pass to `map` in place of a large value."""
+        ...
+
 
 class InProcess:
     """Runs everything in the calling process, and imports no part of Dask."""
@@ -21,3 +25,6 @@ class InProcess:
         self, function: Callable[..., Result], items: Sequence[Any], *args: Any, stage: str | None = None
     ) -> list[Result]:
         return [function(item, *args) for item in items]
+
+    def put(self, value: Any) -> Any:
+        return value

@@ -20,9 +20,7 @@ class WorkerBlocks:
     futures: Sequence[Future]
 
     def map(self, function: Callable[..., Any], *args: Any) -> "WorkerBlocks":
-        return WorkerBlocks(
-            self.workers, [self.workers.submit(function, block, *args) for block in self.futures]
-        )
+        return WorkerBlocks(self.workers, [self.workers.submit(function, block, *args) for block in self.futures])
 
     def sum(self, function: Callable[..., Result], *args: Any) -> Result:
         return add_up(self.workers.map(function, self.futures, *args))

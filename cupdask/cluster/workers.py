@@ -1,7 +1,9 @@
 """Flat, single-threaded tasks on Dask workers, submitted by the driver alone."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -66,6 +68,22 @@ class Workers:
                 "Give each worker more memory, or use fewer workers."
             ) from None
 
+    def put(self, value: Any) -> Future:
+        """Send a value once for many tasks. Unlike scattered data, it outlives the worker that holds it."""
+        return self.submit(_identity, value)
+
+    def side_by_side(self, strand: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+        """Run `strand(item)`, which submits tasks and waits for them, in a few threads of the driver."""
+        threads = ThreadPoolExecutor(2 + self.n_threads // 4)
+        try:
+            return list(threads.map(strand, items))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def as_scheduler(self) -> AbstractContextManager[Any]:
+        """Within this, Dask collections that this thread computes run on these workers."""
+        return self.client.as_current()
+
     def call(self, function: Callable[..., Result], *args: Any) -> Result:
         return self.gather([self.submit(function, *args)])[0]
 
@@ -74,6 +92,10 @@ class Workers:
     ) -> list[Result]:
         workers = self.with_progress(stage) if stage else self
         return self.gather([workers.submit(function, item, *args) for item in items])
+
+
+def _identity(value: Result) -> Result:
+    return value
 
 
 class _SingleThreaded:

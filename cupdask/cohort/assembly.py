@@ -78,9 +78,7 @@ def write_block(plan: BlockPlan) -> tuple[BlockEntry, pd.DataFrame]:
         if measured[kind].any():
             parts.write_matrix(place(kind), features, values)
     parts.write_sheet(place(schema.SHEET), plan.samples, measured)
-    entry = BlockEntry(
-        batch=plan.batch, number=plan.number, n_samples=n_samples, n_calls=len(calls), parts=written
-    )
+    entry = BlockEntry(batch=plan.batch, number=plan.number, n_samples=n_samples, n_calls=len(calls), parts=written)
     return entry, measured
 
 

@@ -28,9 +28,7 @@ def _substitution_table() -> IntArray:
 
 def substitution_classes(calls: pd.DataFrame) -> IntArray:
     """Each call's place in `SUBSTITUTIONS`, or -1 if it is no SNV."""
-    ref, alt = (
-        _BASES.get_indexer(calls[name].cat.categories)[calls[name].cat.codes] for name in ("ref", "alt")
-    )
+    ref, alt = (_BASES.get_indexer(calls[name].cat.categories)[calls[name].cat.codes] for name in ("ref", "alt"))
     return _substitution_table()[ref, alt]
 
 

@@ -1,6 +1,6 @@
 """Small values that name samples of a cohort, so that tasks carry names and workers read the data."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,14 +28,20 @@ class Evidence:
     def has(self, kind: str) -> BoolArray:
         return self.measured[kind].to_numpy()
 
+    def without_primary_sites(self) -> "Evidence":
+        """The site of anything but a metastasis gives its type away, so learning and testing hide it."""
+        sites = self.samples["biopsy_site"].where(self.samples["sample_type"] == "metastasis", "")
+        return replace(self, samples=self.samples.assign(biopsy_site=sites))
+
     def matrix(self, kind: str, features: Sequence[str]) -> FloatArray:
         """(n_samples, n_features) values of `features`, NaN where they were not measured."""
-        result = np.full((len(self), len(features)), np.nan, np.float32)
-        if kind in self.matrices:
-            stored, values = self.matrices[kind]
-            columns = pd.Index(stored).get_indexer(features)
-            result[:, columns >= 0] = values[:, columns[columns >= 0]]
-        return result
+        if kind not in self.matrices:
+            return np.full((len(self), len(features)), np.nan, np.float32)
+        return named_columns(*self.matrices[kind], features)
+
+
+Edit = Callable[[Evidence], Evidence]
+"""Alters a block between reading and scoring, as a simulated metastasis does."""
 
 
 @dataclass(frozen=True)
@@ -80,11 +86,24 @@ class Selection:
 
     def where(self, keep: BoolArray) -> "Selection":
         narrowed = (
-            replace(block, rows=block.rows[mask])
-            for block, mask in zip(self.blocks, self.split(keep), strict=True)
+            replace(block, rows=block.rows[mask]) for block, mask in zip(self.blocks, self.split(keep), strict=True)
         )
         return replace(self, blocks=tuple(block for block in narrowed if len(block)))
+
+    def grouped(self, n_rows: int) -> list[list[SampleBlock]]:
+        """The blocks in runs of about `n_rows` samples or more, so that small batches make no small chunks."""
+        ends = np.cumsum([len(block) for block in self.blocks])
+        run = (ends - 1) * max(round(ends[-1] / n_rows), 1) // ends[-1]
+        return [[self.blocks[at] for at in np.flatnonzero(run == number)] for number in np.unique(run)]
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array with one row a sample into one piece a block."""
         return np.split(values, np.cumsum([len(block) for block in self.blocks]))[:-1]
+
+
+def named_columns(names: Sequence[str], values: FloatArray, wanted: Sequence[str]) -> FloatArray:
+    """The columns `wanted` of `values`, whose own are `names`. An absent column is NaN."""
+    columns = pd.Index(names).get_indexer(wanted)
+    result = values.take(columns, axis=1)
+    result[:, columns < 0] = np.nan
+    return result

@@ -85,9 +85,7 @@ class StagedCalls:
         )
 
 
-def stage_mutations(
-    paths: Sequence[str], scratch: str, listed: pd.Index | None, reference: str | None
-) -> StagedCalls:
+def stage_mutations(paths: Sequence[str], scratch: str, listed: pd.Index | None, reference: str | None) -> StagedCalls:
     """Parse some files. `listed` holds the sheet's ids in its order; without a sheet, ids go in sorted order."""
     staged = StagedCalls()
     pending: list[pa.Table] = []
@@ -96,9 +94,7 @@ def stage_mutations(
         for chunk in read_mutations(path, reference):
             calls = chunk.calls
             if listed is not None:
-                calls = calls[
-                    (listed.get_indexer(calls["sample"].cat.categories) >= 0)[calls["sample"].cat.codes]
-                ]
+                calls = calls[(listed.get_indexer(calls["sample"].cat.categories) >= 0)[calls["sample"].cat.codes]]
             in_file.update(chunk.samples)
             staged.n_rows += chunk.n_rows
             staged.left_out += Counter({**chunk.left_out, UNLISTED: len(chunk.calls) - len(calls)})
@@ -106,9 +102,7 @@ def stage_mutations(
             if chunk.build:
                 staged.builds.setdefault(chunk.build, path)
             if len(calls):
-                pending.append(
-                    pa.Table.from_pandas(calls.assign(key=variant_keys(calls)), _CALLS, nthreads=1)
-                )
+                pending.append(pa.Table.from_pandas(calls.assign(key=variant_keys(calls)), _CALLS, nthreads=1))
             if sum(map(len, pending)) >= _CALLS_PER_PIECE:
                 staged.pieces.append(_write_calls(pending, scratch, path, listed))
                 pending = []
@@ -142,9 +136,7 @@ def stage_matrix(matrix: Matrix, scratch: str, source: str, listed: pd.Index | N
     return Piece(url, source, tuple(ids[rows]), np.ones(len(rows), np.int64))
 
 
-def spans_by_block(
-    pieces: Sequence[Piece], ids: pd.Index, starts: IntArray
-) -> list[list[tuple[Span, IntArray]]]:
+def spans_by_block(pieces: Sequence[Piece], ids: pd.Index, starts: IntArray) -> list[list[tuple[Span, IntArray]]]:
     """For each block, the spans that hold its samples, each with those samples' rows in the block.
 
     `ids` are the batch's, and block b has the samples from `starts[b]` to `starts[b + 1]`.

@@ -42,6 +42,11 @@ class Cohort:
         blocks = (SampleBlock(self.url, entry, np.arange(entry.n_samples)) for entry in self.blocks)
         return Selection(self.snapshot, tuple(blocks))
 
+    def features(self, kind: str) -> frozenset[str]:
+        """The names of all columns that some block has for one kind of matrix."""
+        stored = (f"{self.url}/{block.parts[kind]}" for block in self.blocks if kind in block.parts)
+        return frozenset(name for part in stored for name in parts.read_names(part, "features"))
+
     def require_new(self, ids: pd.Series, source: str) -> None:
         known = ids[ids.isin(self.samples["sample"])]
         if len(known):

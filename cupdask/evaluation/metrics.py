@@ -25,9 +25,7 @@ def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any
     """Means over the repeats; under "sd", the same figures' SDs (null for a single repeat)."""
     scored = [score(answers, classes) for answers in repeats]
     confusion = sum(
-        metrics.confusion_matrix(
-            answers.labels, answers.probabilities.argmax(axis=1), labels=range(len(classes))
-        )
+        metrics.confusion_matrix(answers.labels, answers.probabilities.argmax(axis=1), labels=range(len(classes)))
         for answers in repeats
     )
     return {

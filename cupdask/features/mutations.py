@@ -50,9 +50,7 @@ class Variants:
     needs: ClassVar[str] = schema.MUTATIONS
 
     def columns(self, evidence: Evidence, calls: pd.DataFrame) -> csr_array:
-        return count_calls(
-            calls, pd.Index(self.keys).get_indexer(calls["key"]), (len(evidence), len(self.keys))
-        )
+        return count_calls(calls, pd.Index(self.keys).get_indexer(calls["key"]), (len(evidence), len(self.keys)))
 
 
 @dataclass(frozen=True)

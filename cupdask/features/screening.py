@@ -54,9 +54,7 @@ def screen(
 ) -> list[IntArray]:
     """The sorted keys of the `keep` most informative variants in each row of (n_sets, n_samples)."""
     signature = np.column_stack([labels, np.packbits(training_sets, axis=0).T])
-    _, first, cell, size = np.unique(
-        signature, axis=0, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first, cell, size = np.unique(signature, axis=0, return_index=True, return_inverse=True, return_counts=True)
     cells = _Cells(labels[first], size, training_sets[:, first])
 
     chunks = workers.client.compute(list(carrier_matrix(selection, unit, call_filter).to_delayed().flat))
@@ -77,9 +75,7 @@ def _count(chunk: Any, cell: IntArray) -> _Counts:
     carried = chunk.to_scipy_sparse()
     keys, column = np.unique(carried.indices, return_inverse=True)
     row_cell = np.repeat(cell, np.diff(carried.indptr))
-    counts = csr_array(
-        (carried.data.astype(np.int32), (column, row_cell)), (len(keys), cell.max() + 1)
-    ).tocoo()
+    counts = csr_array((carried.data.astype(np.int32), (column, row_cell)), (len(keys), cell.max() + 1)).tocoo()
     return _Counts(keys[counts.row], counts.col.astype(np.int32), counts.data)
 
 

@@ -47,9 +47,7 @@ def learn_call_rule(
     top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     candidate = ~refused & (np.array(classes)[top] != OTHER)
 
-    threshold = lowest_threshold(
-        confidence[candidate], (top == labels)[candidate], POOLED_PRECISION, MIN_PROBABILITY
-    )
+    threshold = lowest_threshold(confidence[candidate], (top == labels)[candidate], POOLED_PRECISION, MIN_PROBABILITY)
     called = candidate & (confidence >= threshold)
     n_calls = np.bincount(top[called], minlength=len(classes))
     n_right = np.bincount(top[called & (top == labels)], minlength=len(classes))

@@ -14,6 +14,13 @@ RECIPES = {
     "gene-lasso": "gene_lasso:GeneLasso",
     "gene-forest": "gene_forest:GeneForest",
     "recorded-variants": "recorded_variants:RecordedVariants",
+    "locup": "locup:Locup",
+    "ridge": "ridge:Ridge",
+    "xgboost": "xgboost_genes:XgboostGenes",
+    "svm-linear": "gene_comparators:LinearSvm",
+    "svm-rbf": "gene_comparators:RbfSvm",
+    "knn": "gene_comparators:NearestNeighbours",
+    "logistic": "gene_comparators:Logistic",
 }
 DEFAULT_MODEL = "hidden-genome"
 

@@ -26,7 +26,15 @@ _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 _STORED = {
     "model": "models.model:Model",
     "call-rule": "models.calling:CallRule",
-    "linear": "models.mutation_predictor:Linear",
+    "linear": "models.linear:Linear",
+    "trees": "models.trees:Trees",
+    "expression-predictor": "models.expression_predictor:ExpressionPredictor",
+    "expression-space": "features.expression:ExpressionSpace",
+    "rank-map": "features.expression:RankMap",
+    "on-components": "models.expression_predictor:OnComponents",
+    "on-genes": "models.expression_predictor:OnGenes",
+    "biopsy-model": "models.biopsy:BiopsyModel",
+    "mixture": "numerics.mixture:Mixture",
     "mutation-predictor": "models.mutation_predictor:MutationPredictor",
     "mutation-featuriser": "features.mutations:MutationFeaturiser",
     "variants": "features.mutations:Variants",
@@ -102,9 +110,7 @@ def load_model(location: storage.Location) -> SavedModel:
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"The model at {url} is damaged ({error}). Copy it again, or train it again."
-        ) from None
+        raise InputError(f"The model at {url} is damaged ({error}). Copy it again, or train it again.") from None
 
 
 def _archive_name(archive: bytes) -> str:
@@ -117,9 +123,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"type": "array", "name": name}
     if is_dataclass(value):
         name = _NAME_OF[f"{type(value).__module__}:{type(value).__name__}"]
-        return {"type": name} | {
-            part.name: _encode(getattr(value, part.name), arrays) for part in fields(value)
-        }
+        return {"type": name} | {part.name: _encode(getattr(value, part.name), arrays) for part in fields(value)}
     if isinstance(value, Mapping):
         return {"type": "table", "entries": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, list | tuple):

@@ -46,28 +46,21 @@ class GeneForest(MutationRecipe):
         design, n_classes = self.design(prepared), len(training.classes)
         rows = workers.submit(stack, labelled_blocks(training, design.union, design.folds, workers))
         *inner, final = [
-            workers.submit(
-                _grow, rows, fold, mask, n_classes, self.n_trees, training.seed_for("forest", fold)
-            )
+            workers.submit(_grow, rows, fold, mask, n_classes, self.n_trees, training.seed_for("forest", fold))
             for fold, mask in enumerate(design.masks)
         ]
         held_out = [
-            workers.submit(_score_fold, forest, rows, fold, design.masks[fold])
-            for fold, forest in enumerate(inner)
+            workers.submit(_score_fold, forest, rows, fold, design.masks[fold]) for fold, forest in enumerate(inner)
         ]
         scores = Scores.from_folds(workers.gather(held_out), design.folds)
         return Fit(MutationPredictor(design.final, workers.gather([final])[0]), scores)
 
 
-def _grow(
-    rows: LabelledRows, fold: int, columns: BoolArray, n_classes: int, n_trees: int, seed: int
-) -> _Forest:
+def _grow(rows: LabelledRows, fold: int, columns: BoolArray, n_classes: int, n_trees: int, seed: int) -> _Forest:
     from sklearn.ensemble import RandomForestClassifier
 
     kept = rows.fold != fold
-    trees = RandomForestClassifier(n_trees, random_state=seed).fit(
-        rows.X[kept][:, columns].tocsc(), rows.y[kept]
-    )
+    trees = RandomForestClassifier(n_trees, random_state=seed).fit(rows.X[kept][:, columns].tocsc(), rows.y[kept])
     return _Forest(trees, n_classes)
 
 

@@ -11,8 +11,9 @@ from scipy.sparse import vstack
 from cupdask.cluster.workers import Workers
 from cupdask.cohort.selection import SampleBlock
 from cupdask.features.mutations import MutationFeaturiser
+from cupdask.models.linear import Linear
 from cupdask.models.mutation_design import MutationRecipe, Screened
-from cupdask.models.mutation_predictor import Linear, MutationPredictor
+from cupdask.models.mutation_predictor import MutationPredictor
 from cupdask.models.recipe import Fit
 from cupdask.models.scores import Scores
 from cupdask.models.training_set import TrainingSet
@@ -38,8 +39,7 @@ class LassoRecipe(MutationRecipe):
 
         lambdas = workers.call(_lambdas, rows, n_classes, whole, self)
         paths = [
-            workers.submit(_solve, rows, n_classes, problem, lambdas, self.l1_ratio)
-            for problem in [whole, *inner]
+            workers.submit(_solve, rows, n_classes, problem, lambdas, self.l1_ratio) for problem in [whole, *inner]
         ]
         losses, converged = zip(*workers.map(_outcome, paths), strict=True)
         deviance = 2 * np.sum(losses, axis=0) / len(training)
@@ -77,9 +77,7 @@ def stack(blocks: Sequence[LabelledRows]) -> LabelledRows:
     )
 
 
-def _featurise(
-    featuriser: MutationFeaturiser, block: SampleBlock, labels: IntArray, folds: IntArray
-) -> LabelledRows:
+def _featurise(featuriser: MutationFeaturiser, block: SampleBlock, labels: IntArray, folds: IntArray) -> LabelledRows:
     return LabelledRows(featuriser.transform(block.read(featuriser.needs)), labels, folds)
 
 
@@ -113,7 +111,5 @@ def _point(path: GroupLassoPath, index: int) -> Linear:
 
 
 def _held_out_scores(rows: LabelledRows, by_fold: list[Linear]) -> Scores:
-    pieces = [
-        Scores.of(linear.logits(rows.X[rows.fold == fold]), "dna") for fold, linear in enumerate(by_fold)
-    ]
+    pieces = [Scores.of(linear.logits(rows.X[rows.fold == fold]), "dna") for fold, linear in enumerate(by_fold)]
     return Scores.from_folds(pieces, rows.fold)

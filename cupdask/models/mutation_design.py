@@ -67,9 +67,7 @@ class MutationRecipe(Recipe):
         self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
     ) -> list[Screened]:
         folds = [subset.of(everyone).folds(self.inner_folds) for subset in subsets]
-        sets = np.concatenate(
-            [_training_rows(subset.rows, fold) for subset, fold in zip(subsets, folds, strict=True)]
-        )
+        sets = np.concatenate([_training_rows(subset.rows, fold) for subset, fold in zip(subsets, folds, strict=True)])
         selection, labels = everyone.selection, everyone.labels
         n_variants, n_genes = self.columns_to_screen()
 
@@ -83,9 +81,7 @@ class MutationRecipe(Recipe):
             of_genes = _listed_genes(resources.gene_list, everyone, workers)
             genes = [of_genes.index.to_numpy()] * len(sets)
         elif n_genes:
-            genes = screen(
-                selection, labels, sets, workers, keep=n_genes, unit="gene", call_filter=self.calls
-            )
+            genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene", call_filter=self.calls)
             of_genes = gene_names(selection, _union(genes), workers)
 
         stops = np.cumsum([fold.max() + 2 for fold in folds])

@@ -1,36 +1,18 @@
 """A fitted model of mutations: a featuriser, and a classifier of its rows."""
 
 from dataclasses import dataclass
-from typing import Protocol
-
-from scipy.sparse import csr_array
 
 from cupdask.cohort import schema
 from cupdask.cohort.calls import burden, passing
 from cupdask.cohort.selection import Evidence
 from cupdask.features.mutations import MutationFeaturiser
+from cupdask.models.linear import Classifier
 from cupdask.models.scores import Scores
-from cupdask.numerics.arrays import FloatArray
 
 _NO_SPECTRUM = (
     "no trinucleotide spectrum, which this model needs: give --spectra or --reference, "
     "or train with --set spectrum=substitutions"
 )
-
-
-class Classifier(Protocol):
-    def logits(self, design: csr_array) -> FloatArray: ...
-
-
-@dataclass(frozen=True)
-class Linear:
-    """`coef` is (n_features, n_classes), on the features' own scale."""
-
-    coef: FloatArray
-    intercept: FloatArray
-
-    def logits(self, design: csr_array | FloatArray) -> FloatArray:
-        return design @ self.coef + self.intercept
 
 
 @dataclass(frozen=True)
@@ -46,9 +28,7 @@ class MutationPredictor:
         scores = Scores.of(self.classifier.logits(self.featuriser.transform(evidence)), "dna")
         n_read = burden(passing(evidence.calls, self.featuriser.call_filter), len(evidence))
         return (
-            scores.refuse(
-                n_read == 0, f"no mutation of the kind that the model reads ({self.featuriser.call_filter})"
-            )
+            scores.refuse(n_read == 0, f"no mutation of the kind that the model reads ({self.featuriser.call_filter})")
             .withhold(~self.featuriser.measured(evidence), _NO_SPECTRUM)
             .withhold(~evidence.has(schema.MUTATIONS), "mutations were not measured")
         )

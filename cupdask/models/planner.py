@@ -5,7 +5,6 @@ A few sets are in flight at once, so that workers stay busy while one waits for 
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -21,6 +20,8 @@ from cupdask.numerics.arrays import IntArray
 
 Result = TypeVar("Result")
 AnySubset = TypeVar("AnySubset", bound=Subset)
+
+_MIN_TO_CALIBRATE = 100
 
 
 def train_model(recipe: Recipe, everyone: TrainingSet, resources: Resources, workers: Workers) -> Model:
@@ -44,28 +45,26 @@ def train_models(
         training = subsets[place].of(everyone)
         return then(subsets[place], _calibrated(recipe.fit(training, prepared[place], own), training), own)
 
-    threads = ThreadPoolExecutor(2 + workers.n_threads // 4)
-    try:
-        return list(threads.map(train, range(len(subsets))))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+    return workers.side_by_side(train, range(len(subsets)))
 
 
 def _calibrated(fit: Fit, training: TrainingSet) -> Model:
-    known = fit.held_out.scored & training.tumours
-    held_out, labels = fit.held_out.take(known), training.labels[known]
+    """A view is calibrated on the first of the fit's sets of scores that has enough of it."""
     rules = {}
-    for view in sorted(set(held_out.view)):
-        rows = held_out.view == view
-        rules[view] = learn_call_rule(
-            held_out.logits[rows], labels[rows], held_out.refused[rows], training.classes
-        )
-    performance = _performance(decide(held_out, rules, training.classes), labels)
+    for scores in (fit.held_out, *fit.variations):
+        for view in sorted(set(scores.view) - rules.keys()):
+            rows = scores.scored & training.tumours & (scores.view == view)
+            if rows.sum() >= min(_MIN_TO_CALIBRATE, training.tumours.sum() / 4):
+                rules[view] = learn_call_rule(
+                    scores.logits[rows], training.labels[rows], scores.refused[rows], training.classes
+                )
+    known = fit.held_out.scored & training.tumours
+    performance = _performance(decide(fit.held_out.take(known), rules, training.classes), training.labels[known])
     return Model(training.classes, fit.predictor, rules, fit.chosen, performance)
 
 
 def _performance(predictions: Predictions, labels: IntArray) -> dict[str, dict[str, Any]]:
-    top = predictions.probabilities.argmax(axis=1)
+    top = predictions.leading
     return {
         name: {
             "tumours": int((labels == number).sum()),

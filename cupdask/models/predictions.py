@@ -9,7 +9,7 @@ import pandas as pd
 from cupdask.models.calling import CallRule
 from cupdask.models.labels import OTHER
 from cupdask.models.scores import Scores
-from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,14 @@ class Predictions:
     sets: BoolArray
     called: BoolArray
 
+    @property
+    def leading(self) -> IntArray:
+        return np.nan_to_num(self.probabilities).argmax(axis=1)
+
     def table(self, ids: pd.Series) -> pd.DataFrame:
         scored, names = self.scores.scored, np.array(self.classes, object)
         order = np.argsort(-np.nan_to_num(self.probabilities), axis=1, kind="stable")
-        table = pd.DataFrame(
-            {"sample": ids.to_numpy(), "call": np.where(self.called, names[order[:, 0]], "")}
-        )
+        table = pd.DataFrame({"sample": ids.to_numpy(), "call": np.where(self.called, names[order[:, 0]], "")})
         for rank in range(3):
             table[f"top{rank + 1}"], table[f"p{rank + 1}"] = "", np.nan
             if rank < len(names):

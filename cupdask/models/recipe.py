@@ -1,7 +1,8 @@
 """What every model provides: its settings, and how to fit it to a training set."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -12,18 +13,24 @@ from cupdask.cohort.store import Cohort
 from cupdask.models.scores import Predictor, Scores
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import BoolArray
+from cupdask.readers.matrix import Matrix
 
 Value = TypeVar("Value")
 
+_MAX_REMEMBERED = 64
+
 
 def _listed(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,6}:\d{1,6}:\d{1,6}", value):
+        first, last, step = map(int, value.split(":"))
+        return list(range(first, last + 1, step))
     if isinstance(value, str):
         return [item.strip() for item in value.split(",")]
     return value if isinstance(value, list | tuple) else [value]
 
 
-Grid = Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]
-"""Candidates for a setting: a list, or text with commas."""
+Grid = Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1, max_length=1000)]
+"""Candidates for a setting: a list, text with commas, or FIRST:LAST:STEP."""
 
 
 @dataclass(frozen=True)
@@ -31,15 +38,30 @@ class Resources:
     """Knowledge from outside the cohort, the same for every fold."""
 
     gene_list: tuple[str, ...] | None = None
+    normal_tissues: Matrix | None = None
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Let the models of one evaluation share a fold's preprocessing. `key` names all that it depends on."""
+        if key in self._remembered:
+            return self._remembered[key]
+        value = compute()
+        if len(self._remembered) < _MAX_REMEMBERED:
+            self._remembered[key] = value
+        return value
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted model, the inner folds' scores for its training set, and what tuning chose."""
+    """A fitted model, the inner folds' scores for its training set, and what tuning chose.
+
+    `variations` score the same held-out samples once more, altered so as to calibrate other views.
+    """
 
     predictor: Predictor
     held_out: Scores
     chosen: dict[str, Any] = field(default_factory=dict)
+    variations: tuple[Scores, ...] = ()
 
 
 class Recipe(BaseModel):

@@ -28,9 +28,7 @@ class Scores:
     def of(cls, logits: FloatArray, view: str | np.ndarray) -> "Scores":
         n_samples = len(logits)
         views, flags = (np.full(n_samples, text, object) for text in (view, ""))
-        return cls(
-            logits.astype(np.float64), views, np.full(n_samples, np.nan), np.zeros(n_samples, bool), flags
-        )
+        return cls(logits.astype(np.float64), views, np.full(n_samples, np.nan), np.zeros(n_samples, bool), flags)
 
     @classmethod
     def concatenate(cls, pieces: Sequence["Scores"]) -> "Scores":
@@ -47,6 +45,10 @@ class Scores:
 
     def take(self, rows: IntArray | BoolArray) -> "Scores":
         return Scores(*(getattr(self, part.name)[rows] for part in fields(self)))
+
+    def where(self, keep: BoolArray, others: "Scores") -> "Scores":
+        """These scores where `keep` holds, and elsewhere the `others`."""
+        return self.concatenate([self, others]).take(np.arange(len(keep)) + len(keep) * ~keep)
 
     def flag(self, where: BoolArray, reason: str | Callable[[int], str]) -> "Scores":
         """Add a note, which may depend on the sample's row."""

@@ -1,5 +1,6 @@
 """Which samples a model learns from, and what their classes are."""
 
+import hashlib
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -56,6 +57,24 @@ class TrainingSet:
             measured=self.measured[keep].reset_index(drop=True),
             labels=self.labels[keep],
         )
+
+    def thinned(self, most: int) -> "TrainingSet":
+        """At most `most` samples, at random, and taken from the largest classes first."""
+        if len(self) <= most:
+            return self
+        order = np.random.default_rng(self.seed_for("thinned")).permutation(len(self))
+        place_in_class = pd.Series(order).groupby(self.labels[order]).cumcount()
+        kept = order[np.argsort(place_in_class.to_numpy(), kind="stable")[:most]]
+        return self.where(np.isin(np.arange(len(self)), kept), "thinned")
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for sets of the same name, seed, snapshot, samples and labels."""
+        digest = hashlib.sha256(repr((self.name, self.seed, self.selection.snapshot, self.classes)).encode())
+        for block in self.selection.blocks:
+            digest.update(repr(block.entry.identity).encode() + block.rows.tobytes())
+        digest.update(self.labels.tobytes())
+        return digest.hexdigest()
 
     def seed_for(self, *purpose: object) -> int:
         return named_seed(self.seed, self.name, *purpose)

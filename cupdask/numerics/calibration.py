@@ -25,6 +25,12 @@ def fit_temperature(logits: FloatArray, labels: IntArray) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-7, 12), method="bounded").x))
 
 
+def calibrated_log_loss(logits: FloatArray, labels: IntArray) -> float:
+    """The log loss at the best temperature: a smooth score for tuning that no scale of the logits can game."""
+    log_p = log_softmax(logits / fit_temperature(logits, labels), axis=1)
+    return -float(log_p[np.arange(len(labels)), labels].clip(np.log(1e-4)).mean())
+
+
 def lowest_threshold(confidence: FloatArray, right: BoolArray, precision: float, at_least: float) -> float:
     """The lowest threshold from `at_least` up at which the answers have this precision, or infinity."""
     order = np.argsort(-confidence, kind="stable")

@@ -234,9 +234,7 @@ def _consequences(raw: RawCalls) -> NDArray[np.int8]:
     return np.where(first > 0, first, second).astype(np.int8)
 
 
-def _channels(
-    raw: RawCalls, kept: NDArray[np.bool_], refs: pd.Categorical, alts: pd.Categorical
-) -> NDArray[np.int8]:
+def _channels(raw: RawCalls, kept: NDArray[np.bool_], refs: pd.Categorical, alts: pd.Categorical) -> NDArray[np.int8]:
     unknown = np.full(len(refs), -1, np.int8)
     if "context" not in raw.fields:
         return unknown

@@ -20,8 +20,7 @@ _TERMS = {
     "conservative_inframe_insertion nonframeshift_deletion nonframeshift_insertion "
     "nonframeshift_substitution nonframeshift_block_substitution protein_altering_variant",
     "missense": "Missense_Mutation missense missense_variant nonsynonymous nonsynonymous_SNV",
-    "silent": "Silent synonymous synonymous_variant synonymous_SNV stop_retained_variant "
-    "start_retained_variant",
+    "silent": "Silent synonymous synonymous_variant synonymous_SNV stop_retained_variant start_retained_variant",
     "non_coding": "non_coding 3'UTR 5'UTR 3'Flank 5'Flank Intron IGR RNA lincRNA Splice_Region promoter "
     "De_novo_Start_InFrame De_novo_Start_OutOfFrame UTR3 UTR5 upstream downstream intronic intergenic "
     "ncRNA_exonic ncRNA_intronic ncRNA_splicing 3_prime_UTR_variant 5_prime_UTR_variant intron_variant "

@@ -56,10 +56,6 @@ def open_text(path: str) -> Iterator[TextIO]:
         if compression == "zip" and len(zipfile.ZipFile(raw).namelist()) != 1:
             raise InputError(f"{path} does not hold exactly one file. Unpack it and name the files.")
         # Arrow inflates a quarter faster than the standard library does.
-        data = (
-            pa.CompressedInputStream(raw, "gzip")
-            if compression == "gzip"
-            else compr[compression](raw, mode="r")
-        )
+        data = pa.CompressedInputStream(raw, "gzip") if compression == "gzip" else compr[compression](raw, mode="r")
         with TextIOWrapper(data, encoding="utf-8-sig") as text:
             yield text

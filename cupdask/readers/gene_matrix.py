@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
+import numpy as np
+import pandas as pd
+
 from cupdask.errors import InputError
 from cupdask.readers.gene_columns import GeneSlabs, is_gene
 from cupdask.readers.gene_parquet import open_parquet_matrix
@@ -35,6 +38,22 @@ def read_gene_matrix(path: str) -> Iterator[Matrix]:
                 yield Matrix(matrix.samples, tuple(genes[row] for row in rows), kept.T)
     if not n_genes:
         raise InputError(f"{path} has a header but no genes. Check that it was written in full.")
+
+
+def one_column_a_gene(slab: Matrix) -> Matrix:
+    """Put the symbols in upper case and, of a gene that is repeated, keep each sample's largest value."""
+    genes = pd.Index(slab.features, dtype=str).str.upper()
+    if genes.is_unique:
+        return Matrix(slab.samples, tuple(genes), slab.values)
+    merged = pd.DataFrame(slab.values.T).groupby(genes, sort=False).max()
+    return Matrix(slab.samples, tuple(merged.index), merged.to_numpy().T)
+
+
+def read_whole_gene_matrix(path: str) -> Matrix:
+    """Read a small table, such as one of normal tissues, at once."""
+    slabs = list(read_gene_matrix(path))
+    genes = tuple(gene for slab in slabs for gene in slab.features)
+    return one_column_a_gene(Matrix(slabs[0].samples, genes, np.hstack([slab.values for slab in slabs])))
 
 
 def _open(path: str) -> AbstractContextManager[GeneSlabs]:

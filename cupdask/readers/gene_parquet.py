@@ -41,9 +41,7 @@ def open_parquet_matrix(path: str) -> Iterator[GeneSlabs]:
             samples = [names[at] for at in columns]
             yield GeneSlabs(tuple(map(str.strip, samples)), _slabs(file, names[gene], samples, path))
         except pa.ArrowException as error:
-            raise InputError(
-                f"{path} is not a whole Parquet file: {error} Write or copy it again."
-            ) from error
+            raise InputError(f"{path} is not a whole Parquet file: {error} Write or copy it again.") from error
 
 
 def _slabs(

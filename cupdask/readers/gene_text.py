@@ -30,10 +30,7 @@ def open_text_matrix(path: str) -> Iterator[GeneSlabs]:
             )
         yield GeneSlabs(
             tuple(table.names[at] for at in columns),
-            (
-                ([name for (name,) in rows.labels], rows.values)
-                for rows in number_rows(table, [gene], columns)
-            ),
+            (([name for (name,) in rows.labels], rows.values) for rows in number_rows(table, [gene], columns)),
         )
 
 

@@ -29,9 +29,7 @@ def split_line(line: str, separator: str) -> list[str]:
     if '"' in line or separator == " ":
         try:
             line = line.strip() if separator == " " else line
-            return [
-                cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
         except csv.Error:  # A cell past the module's limit: this is not the separator.
             return [line]
     return [cell.strip() for cell in line.split(separator)]

@@ -58,9 +58,7 @@ def read_label_map(path: str) -> dict[str, str]:
                 target = "" if is_missing(new) else targets.setdefault(label_key(new), new)
                 earlier = labels.setdefault(spellings.setdefault(label_key(old), old), target)
                 if earlier != target:
-                    raise InputError(
-                        f"{path}, line {line}: {old!r} maps to both {earlier!r} and {target!r}. Keep one."
-                    )
+                    raise InputError(f"{path}, line {line}: {old!r} maps to both {earlier!r} and {target!r}. Keep one.")
     if not labels:
         raise InputError(f"{path} maps no label. Add rows of an old label and a new one.")
     return labels

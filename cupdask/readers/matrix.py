@@ -46,9 +46,7 @@ def name_row_labels(table: Table) -> None:
     """Add the first cell that R leaves out of a header, if the rows are one cell longer."""
     width = len(table.names)
     rows = table.first_rows()
-    if all(len(row) > width for row in rows) and any(
-        len(without_trailing_blanks(row)) > width for row in rows
-    ):
+    if all(len(row) > width for row in rows) and any(len(without_trailing_blanks(row)) > width for row in rows):
         table.rename(("", *table.names))
 
 
@@ -79,7 +77,5 @@ def as_float32(numbers: NDArray[np.floating]) -> NDArray[np.float32]:
         values = numbers.astype(np.float32, copy=False)
     infinite = np.isinf(values)
     if infinite.any():
-        raise NumberError(
-            int(infinite.argmax()), "is infinite or too large. Correct it, or leave the cell empty"
-        )
+        raise NumberError(int(infinite.argmax()), "is infinite or too large. Correct it, or leave the cell empty")
     return values

@@ -117,9 +117,7 @@ def _place(chosen: pd.Series, source: str) -> str:
 
 def _check_ids(samples: pd.Series, source: str) -> None:
     if (samples == "").any():
-        raise InputError(
-            f"{_place(samples == '', source)}: the sample is empty. Fill it in or remove the row."
-        )
+        raise InputError(f"{_place(samples == '', source)}: the sample is empty. Fill it in or remove the row.")
     repeated = samples.duplicated()
     if repeated.any():
         raise InputError(
@@ -139,9 +137,7 @@ def _apply(rule: Callable[[str], str], column: pd.Series, field: str, source: st
         try:
             values[cell] = rule(known) if (known := _known(cell)) else ""
         except ValueError as error:
-            raise InputError(
-                f"{_place(column == cell, source)}: {field} {some_of([cell])} {error}."
-            ) from None
+            raise InputError(f"{_place(column == cell, source)}: {field} {some_of([cell])} {error}.") from None
     return column.map(values)
 
 

@@ -40,9 +40,7 @@ def read_spectra(path: str) -> tuple[str, Matrix]:
             names = [table.names[at] for at in columns]
         else:
             labels = _channel_cells(table.first_rows()[0])
-            columns = [
-                at for at in range(len(table.names)) if at not in labels and not is_total(table.names[at])
-            ]
+            columns = [at for at in range(len(table.names)) if at not in labels and not is_total(table.names[at])]
             names, values = _read_rows(table, labels, columns)
             samples, values = [table.names[at] for at in columns], values.T
     check_samples(samples, path)

@@ -87,9 +87,7 @@ class Table:
         def parse(block: str, separator: str) -> list[pa.Array]:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.scalar(block, pa.large_string()).as_buffer()),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=_parser_bytes(block)
-                ),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_parser_bytes(block)),
                 pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()), check_utf8=False
@@ -142,8 +140,7 @@ class Table:
                 break
             if len(lines) > MAX_PREAMBLE_LINES:
                 raise InputError(
-                    f"{self.path} starts with more than {MAX_PREAMBLE_LINES:,} comments or empty lines. "
-                    "Remove them."
+                    f"{self.path} starts with more than {MAX_PREAMBLE_LINES:,} comments or empty lines. Remove them."
                 )
         return lines
 
@@ -193,9 +190,7 @@ class Table:
     def _regular_rows(self, block: str, first_line: int, fewest_cells: int) -> Iterator[tuple[int, str]]:
         """Yield each row's line number, and its cells joined by tabs."""
         separator, names = self._header.separator, list(self.names)
-        lines = [
-            "\n" if is_comment(line) else line + "\n" for line in block.replace("\ufeff", "").split("\n")
-        ]
+        lines = ["\n" if is_comment(line) else line + "\n" for line in block.replace("\ufeff", "").split("\n")]
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         number = first_line
         try:
@@ -209,9 +204,7 @@ class Table:
                 if not filled or (self.has_header and filled == names):
                     continue
                 is_unended = reader.line_num == len(lines) and not block.endswith("\n")
-                self._check_width(
-                    max(len(filled), min(len(cells), len(names))), fewest_cells, line, is_unended
-                )
+                self._check_width(max(len(filled), min(len(cells), len(names))), fewest_cells, line, is_unended)
                 row = "\t".join(filled)
                 if "\n" in row or row.count("\t") >= len(filled):
                     row = "\t".join(" ".join(cell.split()) for cell in filled)
@@ -229,9 +222,7 @@ class Table:
         width = len(self.names)
         if n_cells == width:
             return
-        found = (
-            f"{self.path}, line {line}: the row has {n_cells:,} cells, but the table has {width:,} columns."
-        )
+        found = f"{self.path}, line {line}: the row has {n_cells:,} cells, but the table has {width:,} columns."
         if n_cells > width:
             raise InputError(f"{found} Name every column, and quote any cell that holds the separator.")
         if is_unended and not self._has_short_rows:

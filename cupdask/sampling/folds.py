@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cupdask.numerics.arrays import IntArray
+from cupdask.numerics.arrays import BoolArray, IntArray
 
 
 def patient_folds(labels: IntArray, patients: IntArray, n_folds: int, seed: int) -> IntArray:
@@ -17,6 +17,14 @@ def patient_folds(labels: IntArray, patients: IntArray, n_folds: int, seed: int)
     fold = np.empty(len(size), np.int32)
     fold[order] = np.arange(len(size)) % n_folds
     return fold[patient]
+
+
+def paper_hold_out(labels: IntArray, patients: IntArray, seed: int) -> BoolArray:
+    """The XGBoost paper's test set: a fifth of each class, or half of one with over 20% of the tumours."""
+    patient, stratum, _ = _patient_strata(labels, patients)
+    tumours = labels[labels >= 0]
+    large = np.isin(stratum, np.flatnonzero(np.bincount(tumours) > 0.2 * len(tumours)))[patient]
+    return patient_folds(labels, patients, 10, seed) % np.where(large, 2, 5) == 0
 
 
 def _patient_strata(labels: IntArray, patients: IntArray) -> tuple[IntArray, IntArray, IntArray]:

@@ -58,14 +58,13 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
     return sheet
 
 
-def write_batch(
-    cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor
-) -> Batch:
+def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor) -> Batch:
     """Write a batch's data beside the cohort's, where it means nothing until a record names it."""
     log.write_group(f"{cohort.url}/data/{name}")
     scratch = f"{cohort.url}/data/{name}/scratch"
     staged = files.stage(scratch, sheet, executor)
     build = _one_build(staged.calls.builds, cohort)
+    _require_shared_genes(staged.genes, cohort)
     if sheet is None:
         sheet = tidy_sheet(
             pd.DataFrame({"sample": sorted(set().union(*staged.samples.values()))}, dtype=str), "the files"
@@ -73,14 +72,11 @@ def write_batch(
         cohort.require_new(sheet["sample"], "the files")
     notes = _match_samples(sheet, staged, files.inputs.samples or "the files")
     sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
-    sequenced = (
-        _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
-    )
+    sequenced = _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
 
     starts = block_starts(_calls_by_sample(staged.calls.pieces, file_ids(sheet, schema.MUTATIONS)))
     spans = {
-        kind: spans_by_block(pieces, pd.Index(file_ids(sheet, kind)), starts)
-        for kind, pieces in staged.pieces.items()
+        kind: spans_by_block(pieces, pd.Index(file_ids(sheet, kind)), starts) for kind, pieces in staged.pieces.items()
     }
     plans = [
         BlockPlan(
@@ -115,6 +111,20 @@ def _one_build(builds: dict[str, str], cohort: Cohort) -> str | None:
             "A cohort holds one genome build: lift the files over, or keep two cohorts."
         )
     return next(iter(builds), None)
+
+
+def _require_shared_genes(by_file: dict[str, frozenset[str]], cohort: Cohort) -> None:
+    if not by_file:
+        return
+    source, known = (
+        (cohort.url, stored) if (stored := cohort.features(schema.EXPRESSION)) else next(iter(by_file.items()))
+    )
+    for path, genes in by_file.items():
+        if genes.isdisjoint(known):
+            raise InputError(
+                f"{path} shares no gene with {source}: it has {some_of(sorted(genes))}, against "
+                f"{some_of(sorted(known))}. Put genes in rows, and name them in the same way."
+            )
 
 
 def _match_samples(sheet: pd.DataFrame, staged: Staged, source: str) -> list[str]:

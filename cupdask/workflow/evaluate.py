@@ -9,7 +9,8 @@ from pydantic import Field
 
 from cupdask.cluster.connect import connect
 from cupdask.cohort.store import open_cohort
-from cupdask.evaluation.cross_validation import FoldResult, cross_validate, outer_folds
+from cupdask.evaluation.cross_validation import FoldResult, cross_validate, hold_outs, outer_folds
+from cupdask.evaluation.metastases import summarise_experiments
 from cupdask.evaluation.metrics import Answers, summarise
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.predictions import Predictions
@@ -27,12 +28,14 @@ def evaluate(
     model: Annotated[Names, Field(min_length=1)] = (DEFAULT_MODEL,),
     folds: Annotated[int, Field(ge=2, le=100)] = 5,
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1,
+    hold_out: bool = False,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Cross-validate one model or several, write the results to `out`, and return its metrics.json.
 
+    `hold_out` takes the XGBoost paper's single split in place of `folds`.
     `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set`.
     """
     learning = Learning(**options)
@@ -42,7 +45,11 @@ def evaluate(
     for name, recipe in recipes(model, learning.set).items():
         recipe = recipe.suited_to(opened)
         everyone = learning.training_set(name, recipe, opened)
-        plans[name] = recipe, everyone, outer_folds(everyone, folds, repeats)
+        plans[name] = (
+            recipe,
+            everyone,
+            hold_outs(everyone, repeats) if hold_out else outer_folds(everyone, folds, repeats),
+        )
 
     by_model = {}
     with connect(cluster, workers) as connected:
@@ -52,13 +59,12 @@ def evaluate(
             by_model[name] = {
                 "tumours": int(everyone.tumours.sum()),
                 **summarise(_answers(results, everyone), everyone.classes),
+                **_with_normals(results, everyone),
                 "settings": recipe.model_dump(mode="json"),
-                "chosen": [
-                    {"repeat": result.repeat, "fold": result.fold, **result.chosen} for result in results
-                ],
+                "chosen": [{"repeat": result.repeat, "fold": result.fold, **result.chosen} for result in results],
             }
     metrics = {
-        "folds": folds,
+        "folds": "hold-out" if hold_out else folds,
         "repeats": repeats,
         "models": by_model,
         "provenance": learning.provenance(opened),
@@ -71,14 +77,20 @@ def _answers(results: list[FoldResult], everyone: TrainingSet) -> list[Answers]:
     """Each repeat's tumours. One that a model could not score counts as a guess among all classes."""
     repeats = []
     for _, folds in groupby(results, lambda result: result.repeat):
-        pieces = [
-            (result.rows, result.predictions.probabilities, result.predictions.called) for result in folds
-        ]
+        pieces = [(result.rows, result.predictions.probabilities, result.predictions.called) for result in folds]
         rows, probabilities, called = map(np.concatenate, zip(*pieces, strict=True))
         tumour = everyone.tumours[rows]
         probabilities = np.nan_to_num(probabilities, nan=1 / len(everyone.classes))
         repeats.append(Answers(everyone.labels[rows][tumour], probabilities[tumour], called[tumour]))
     return repeats
+
+
+def _with_normals(results: list[FoldResult], everyone: TrainingSet) -> dict[str, Any]:
+    called = np.concatenate([result.predictions.called[~everyone.tumours[result.rows]] for result in results])
+    experiments = [result.experiments for result in results if result.experiments is not None]
+    if not (len(called) and experiments):
+        return {}
+    return {"normals_called": called.mean(), "experiments": summarise_experiments(experiments)}
 
 
 def _write_predictions(folder: str, results: list[FoldResult], everyone: TrainingSet) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from cupdask import __version__, storage
 from cupdask.readers.paths import expand_paths
 
-_PACKAGES = ("dask", "numba", "numpy", "pandas", "scikit-learn", "scipy", "zarr")
+_PACKAGES = ("dask", "dask-ml", "numba", "numpy", "pandas", "scikit-learn", "scipy", "zarr")
 
 
 @cache

@@ -1,7 +1,7 @@
 """The files behind a step's inputs, and reading them in parallel into a batch's scratch folder."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -11,6 +11,8 @@ from cupdask.cohort import schema
 from cupdask.cohort.assembly import file_ids
 from cupdask.cohort.staging import Piece, StagedCalls, stage_matrix, stage_mutations
 from cupdask.errors import InputError, some_of
+from cupdask.readers.gene_matrix import one_column_a_gene, read_gene_matrix
+from cupdask.readers.matrix import Matrix
 from cupdask.readers.paths import expand_paths
 from cupdask.readers.spectra import read_spectra
 from cupdask.workflow.options import Inputs
@@ -22,11 +24,15 @@ _SMALL_BYTES = 2**23  # reading this much takes about as long as starting a clus
 
 @dataclass(frozen=True)
 class Staged:
-    """By kind of evidence: the staged pieces, and every id that the files named, listed or not."""
+    """By kind of evidence: the staged pieces, and every id that the files named, listed or not.
+
+    `genes` has those of each expression file.
+    """
 
     calls: StagedCalls
     pieces: dict[str, list[Piece]]
     samples: dict[str, set[str]]
+    genes: dict[str, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class _StagedTable:
     source: str
     samples: tuple[str, ...]
     pieces: list[Piece]
+    features: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,12 @@ class InputFiles:
 
     @classmethod
     def find(cls, inputs: Inputs) -> "InputFiles":
-        given = {option: getattr(inputs, option) for option in ("mutations", "spectra")}
+        given = {option: getattr(inputs, option) for option in ("mutations", "spectra", "expression")}
         sizes = {
-            option: {path: _size(path) for path in expand_paths(paths)}
-            for option, paths in given.items()
-            if paths
+            option: {path: _size(path) for path in expand_paths(paths)} for option, paths in given.items() if paths
         }
         if not sizes:
-            raise InputError("There is no evidence to read. Give --mutations.")
+            raise InputError("There is no evidence to read. Give --mutations or --expression.")
         return cls(inputs, sizes)
 
     @property
@@ -66,18 +71,12 @@ class InputFiles:
         return sum(sizes) < _SMALL_BYTES and len(sizes) < 4 * _FILES_PER_TASK
 
     def stage(self, scratch: str, sheet: pd.DataFrame | None, executor: Executor) -> Staged:
-        listed = {
-            option: None if sheet is None else pd.Index(file_ids(sheet, option)) for option in self.sizes
-        }
-        tasks = [
-            (option, paths, listed[option])
-            for option, files in self.sizes.items()
-            for paths in _bundles(files)
-        ]
+        listed = {option: None if sheet is None else pd.Index(file_ids(sheet, option)) for option in self.sizes}
+        tasks = [(option, paths, listed[option]) for option, files in self.sizes.items() for paths in _bundles(files)]
         results = executor.map(_stage, tasks, scratch, self.inputs.reference, stage="Reading files")
 
         calls = sum((result for result in results if isinstance(result, StagedCalls)), StagedCalls())
-        staged = Staged(calls, {}, {})
+        staged = Staged(calls, {}, {}, {})
         if schema.MUTATIONS in self.sizes:
             staged.pieces[schema.MUTATIONS], staged.samples[schema.MUTATIONS] = calls.pieces, calls.samples
         for table in (table for result in results if isinstance(result, list) for table in result):
@@ -88,6 +87,8 @@ class InputFiles:
                     "Give each sample once."
                 )
             seen.update(table.samples)
+            if table.kind == schema.EXPRESSION:
+                staged.genes[table.source] = table.features
             staged.pieces.setdefault(table.kind, []).extend(table.pieces)
         return staged
 
@@ -115,10 +116,24 @@ def _stage(
     option, paths, listed = task
     if option == schema.MUTATIONS:
         return stage_mutations(paths, scratch, listed, reference)
-    tables = []
+    tables: list[_StagedTable] = []
     for path in paths:
-        kind, spectra = read_spectra(path)
-        tables.append(
-            _StagedTable(kind, path, spectra.samples, [stage_matrix(spectra, scratch, path, listed)])
-        )
+        table = _stage_table(option, path, scratch, listed)
+        if tables and tables[-1].features == table.features:  # one copy for the driver, not one a file
+            table = replace(table, features=tables[-1].features)
+        tables.append(table)
     return tables
+
+
+def _stage_table(option: str, path: str, scratch: str, listed: pd.Index | None) -> _StagedTable:
+    slabs: Iterable[Matrix]
+    if option == "spectra":
+        kind, spectra = read_spectra(path)
+        slabs = [spectra]
+    else:
+        kind, slabs = option, map(one_column_a_gene, read_gene_matrix(path))
+    pieces, features = [], set()
+    for slab in slabs:
+        pieces.append(stage_matrix(slab, scratch, path, listed))
+        features.update(slab.features)
+    return _StagedTable(kind, path, slab.samples, pieces, frozenset(features))

@@ -33,7 +33,16 @@ STEPS = {
     "train": StepKind("train", "model", Learning),
     "predict": StepKind("predict", "predictions", Inputs),
 }
-_FILE_OPTIONS = {"samples", "mutations", "spectra", "reference", "gene_list", "label_map"}
+_FILE_OPTIONS = {
+    "samples",
+    "mutations",
+    "spectra",
+    "expression",
+    "reference",
+    "normal_tissues",
+    "gene_list",
+    "label_map",
+}
 _JOB_OPTIONS = {"seed", "cohort"}
 
 
@@ -59,9 +68,7 @@ def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> 
     """The job's steps. Inputs are relative to `data` or the file, and outputs to `out`."""
     tables = read_toml(path)
     if unknown := [key for key in tables if key not in (*STEPS, *_JOB_OPTIONS)]:
-        raise InputError(
-            f"{path} has {unknown[0]!r}, but a job has only {', '.join((*sorted(_JOB_OPTIONS), *STEPS))}."
-        )
+        raise InputError(f"{path} has {unknown[0]!r}, but a job has only {', '.join((*sorted(_JOB_OPTIONS), *STEPS))}.")
     places = _Places(data or path.rpartition("/")[0], out)
     cohort = places.input(tables.get("cohort", "{out}/cohort.zarr"))
     steps: list[Step] = []
@@ -70,9 +77,7 @@ def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> 
             if not isinstance(table, dict):
                 raise InputError(f"In {path}, {name} should be a table, written [{name}].")
             options = {key.replace("-", "_"): value for key, value in table.items()}
-            options |= {
-                key: places.input(options[key]) for key in options.keys() & {*_FILE_OPTIONS, "cohort"}
-            }
+            options |= {key: places.input(options[key]) for key in options.keys() & {*_FILE_OPTIONS, "cohort"}}
             if kind.default_out:
                 options["out"] = places.output(options.get("out", kind.default_out))
             _fill_in(kind.function, options, cohort, tables.get("seed", 0), seed, steps, places)

@@ -9,6 +9,7 @@ from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError
 from cupdask.models.recipe import Recipe, Resources
 from cupdask.models.training_set import TrainingSet, training_set
+from cupdask.readers.gene_matrix import read_whole_gene_matrix
 from cupdask.readers.lists import read_gene_list, read_label_map
 from cupdask.workflow.fingerprints import package_versions
 from cupdask.workflow.options import Location
@@ -22,13 +23,17 @@ class Learning(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     gene_list: Location | None = None
+    normal_tissues: Location | None = None
     label_map: Location | None = None
     min_class_size: int = Field(10, ge=2)
     seed: int = 0
     set: dict[str, Any] = {}
 
     def resources(self) -> Resources:
-        return Resources(read_gene_list(self.gene_list) if self.gene_list else None)
+        return Resources(
+            read_gene_list(self.gene_list) if self.gene_list else None,
+            read_whole_gene_matrix(self.normal_tissues) if self.normal_tissues else None,
+        )
 
     def training_set(self, name: str, recipe: Recipe, cohort: Cohort) -> TrainingSet:
         usable = recipe.usable(cohort)
@@ -41,9 +46,7 @@ class Learning(BaseModel):
         if n_lacking := int((labelled & ~usable).sum()):
             logger.info(f"{name} leaves out {n_lacking:,} labelled tumours that lack {recipe.wants}.")
         label_map = read_label_map(self.label_map) if self.label_map else {}
-        return training_set(
-            cohort, usable, label_map=label_map, min_class_size=self.min_class_size, seed=self.seed
-        )
+        return training_set(cohort, usable, label_map=label_map, min_class_size=self.min_class_size, seed=self.seed)
 
     def provenance(self, cohort: Cohort) -> dict[str, Any]:
         return {

@@ -47,6 +47,7 @@ class Inputs(BaseModel):
     samples: Location | None = None
     mutations: Locations = ()
     spectra: Locations = ()
+    expression: Locations = ()
     reference: Location | None = None
 
     @property

@@ -88,9 +88,7 @@ def _as_cohort(files: InputFiles, out: str, executor: Executor) -> Iterator[Coho
             logger.info(f"Left out {count:,} mutation rows: {reason}.")
         for note in batch.report.notes:
             logger.info(note)
-        log.publish(
-            url, Record(name=name, sequence=1, kind="batch", build=batch.report.build, blocks=batch.blocks)
-        )
+        log.publish(url, Record(name=name, sequence=1, kind="batch", build=batch.report.build, blocks=batch.blocks))
         yield open_cohort(url)
     finally:
         storage.remove(url)

@@ -69,11 +69,7 @@ def _run_step(step: Step, out: str, client: Any) -> Any:
     target = step.options.get("out") or step.options["cohort"]
     receipt = f"{out}/.done/{digest(step.name, target, step.options if step.name == 'ingest' else None)}.json"
     key = _key(step)
-    if (
-        storage.exists(receipt)
-        and storage.exists(target)
-        and json.loads(storage.read_bytes(receipt))["key"] == key
-    ):
+    if storage.exists(receipt) and storage.exists(target) and json.loads(storage.read_bytes(receipt))["key"] == key:
         logger.info(f"{step.name}: already done.")
         return None
     result = step.function(**step.options, **({} if step.name == "simulate" else {"cluster": client}))
@@ -83,8 +79,6 @@ def _run_step(step: Step, out: str, client: Any) -> Any:
 
 def _key(step: Step) -> str:
     cohort, model = step.options.get("cohort"), step.options.get("model")
-    snapshot = (
-        [record.name for record in log.read_records(cohort)] if cohort and step.name != "ingest" else None
-    )
+    snapshot = [record.name for record in log.read_records(cohort)] if cohort and step.name != "ingest" else None
     read = [*step.files, *([str(model)] if step.name == "predict" else [])]
     return digest(step.name, step.options, digest_of_files(read), snapshot, package_versions())

@@ -10,7 +10,9 @@ from pydantic import Field
 from cupdask import progress, storage
 from cupdask.errors import InputError
 from cupdask.sampling.seeds import named_seed
-from cupdask.sampling.simulation import Biology, simulate_calls, simulate_sheet
+from cupdask.sampling.simulated_expression import TissueProfiles, simulate_expression
+from cupdask.sampling.simulated_mutations import Biology, simulate_calls
+from cupdask.sampling.simulated_sheet import simulate_sheet
 from cupdask.workflow.options import Location, checked
 from cupdask.workflow.outputs import write_table
 
@@ -25,22 +27,26 @@ def simulate(
     samples: Annotated[int, Field(ge=1, le=10_000_000)] = 600,
     types: Annotated[int, Field(ge=2, le=99)] = 6,
     burden: Annotated[float, Field(ge=1, le=10_000)] = 60,
+    genes: Annotated[int, Field(ge=0, le=100_000)] = 0,
     seed: Annotated[int, Field(ge=0)] = 0,
 ) -> dict[str, int]:
     """Write a simulated cohort to `out`, as samples.tsv and a folder of MAF files, and count what it holds.
 
+    With `genes`, there is also a folder of expression tables, and normal tissues join the tumours.
     Cohorts with the same number of `types` come from one population, so another `seed` gives new patients.
     """
     storage.require_folder(out)
     if storage.children(out):
         raise InputError(f"{out} is not empty. Choose a new folder.")
-    sheet, labels = simulate_sheet(samples, types, seed)
+    sheet, labels = simulate_sheet(samples, types, seed, with_normals=genes > 0)
     biology, starts, n_rows = Biology.of(types), range(0, samples, _SAMPLES_PER_FILE), 0
+    tissues = TissueProfiles.of(types, genes) if genes else None
     advance = progress.begin("Simulating", len(starts))
     for number, start in enumerate(starts, 1):
         rows = slice(start, start + _SAMPLES_PER_FILE)
+        tumour = (sheet["sample_type"][rows] != "normal").to_numpy()
         calls = simulate_calls(
-            sheet["sample"][rows], labels[rows], biology, burden, named_seed(seed, "calls", number)
+            sheet["sample"][rows][tumour], labels[rows][tumour], biology, burden, named_seed(seed, "calls", number)
         )
         text = pa.BufferOutputStream()
         plain = pyarrow.csv.WriteOptions(delimiter="\t", quoting_style="none", quoting_header="none")
@@ -48,6 +54,9 @@ def simulate(
         content = f"#{_NOTICE}\n".encode() + text.getvalue().to_pybytes()
         storage.write_bytes(f"{out}/maf/simulated-{number:04}.maf.gz", gzip.compress(content, 1, mtime=0))
         n_rows += len(calls)
+        if tissues:
+            table = simulate_expression(sheet[rows], labels[rows], tissues, named_seed(seed, "expression", number))
+            storage.write_bytes(f"{out}/expression/simulated-{number:04}.parquet", table.to_parquet())
         advance()
     storage.write_bytes(f"{out}/README.txt", f"{_NOTICE}\n".encode())
     write_table(f"{out}/samples.tsv", sheet)

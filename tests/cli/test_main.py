@@ -14,9 +14,11 @@ def test_help_imports_nothing_heavy():
 
 def test_the_main_job_from_the_command_line(client, quick, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    learning = f"--cluster {client.scheduler.address} --model hidden-genome " + " ".join(f"--set {key}={value}" for key, value in quick.items())
+    learning = f"--cluster {client.scheduler.address} --model hidden-genome " + " ".join(
+        f"--set {key}={value}" for key, value in quick.items()
+    )
     for command, shown in {
-        "simulate sim --samples 90 --types 2": "90 simulated tumours",
+        "simulate sim --samples 90 --types 2": "90 simulated samples",
         "ingest c.zarr --samples sim/samples.tsv --mutations sim/maf/*.gz": "Added 90 samples",
         "info c.zarr": "sim_type_02",
         f"evaluate c.zarr --folds 2 --out cv {learning}": "PR-AUC",

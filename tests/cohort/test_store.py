@@ -27,7 +27,9 @@ def test_the_sheet_comes_back_cell_for_cell(cohort, simulated):
 def test_the_lazy_matrix_has_a_sparse_chunk_for_each_block(cohort, simulated):
     opened = open_cohort(cohort)
     odd = np.arange(360) % 2 == 1
-    chunks = [chunk.compute(scheduler="sync") for chunk in carrier_matrix(opened.everyone().where(odd)).to_delayed().flat]
+    chunks = [
+        chunk.compute(scheduler="sync") for chunk in carrier_matrix(opened.everyone().where(odd)).to_delayed().flat
+    ]
     maf = pd.read_csv(next((simulated / "maf").iterdir()), sep="\t", comment="#")
     variant = ["Tumor_Sample_Barcode", "Chromosome", "Start_Position", "Reference_Allele", "Tumor_Seq_Allele2"]
     expected = maf.drop_duplicates(variant).groupby("Tumor_Sample_Barcode").size()[opened.samples["sample"][odd]]

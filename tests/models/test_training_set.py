@@ -8,7 +8,16 @@ from cupdask.models.training_set import NORMAL, training_set
 
 @pytest.fixture
 def labelled(tmp_path, write, write_maf):
-    rows = ["a p1 Lung .", "b p2 Lung .", "c p3 Skin .", "d p4 Skin .", "e p5 Bone .", "f p5 Bone .", "g p6 . .", "h p1 Lung normal"]
+    rows = [
+        "a p1 Lung .",
+        "b p2 Lung .",
+        "c p3 Skin .",
+        "d p4 Skin .",
+        "e p5 Bone .",
+        "f p5 Bone .",
+        "g p6 . .",
+        "h p1 Lung normal",
+    ]
     sheet = write("s.tsv", "sample patient cancer_type sample_type", *rows)
     cupdask.ingest(tmp_path / "c", samples=sheet, mutations=write_maf("a.maf", "a G 1 5 A T Silent"))
 

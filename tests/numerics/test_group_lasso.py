@@ -164,9 +164,7 @@ def test_lambdas_keep_the_order_given():
     assert_optimal(path, X, y)
 
 
-@pytest.mark.parametrize(
-    "convert", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.ndarray.tolist]
-)
+@pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.ndarray.tolist])
 def test_every_kind_of_matrix_gives_the_same_path(convert):
     X, y = simulate()
     expected = group_lasso_path(X, y, n_lambdas=5)
@@ -187,9 +185,7 @@ def test_any_chunking_gives_the_same_probabilities_even_if_blocks_lack_classes(c
     X, y = X[np.argsort(y)], np.sort(y)
     lambdas = lambda_sequence(in_blocks(X, y), 4, n_lambdas=10)
     problems = [Problem(), Problem(held_out=1)]
-    whole, chunked = (
-        solve_paths(in_blocks(X, y, c), 4, problems, lambdas, l1_ratio=l1_ratio) for c in ([], cuts)
-    )
+    whole, chunked = (solve_paths(in_blocks(X, y, c), 4, problems, lambdas, l1_ratio=l1_ratio) for c in ([], cuts))
     for one, many in zip(whole, chunked, strict=True):
         assert_allclose(probabilities(many, X), probabilities(one, X), atol=1e-3)
 
@@ -235,9 +231,7 @@ def test_held_out_loss_is_the_weighted_log_loss_of_the_fold():
     X, y = simulate()
     weight, held = np.linspace(0, 2, len(y)), np.flatnonzero(np.arange(len(y)) % 3 == 2)
     whole, path = solve_paths(in_blocks(X, y, [70], weight), 4, [Problem(), Problem(2)], [9, 0.05, 0.01])
-    assert_allclose(
-        path.held_out_loss, -log_softmax(logits(path, X), 2)[:, held, y[held]] @ weight[held], 1e-5
-    )
+    assert_allclose(path.held_out_loss, -log_softmax(logits(path, X), 2)[:, held, y[held]] @ weight[held], 1e-5)
     assert not whole.held_out_loss.any()
 
 
@@ -258,9 +252,7 @@ def test_gradient_and_hessian_match_finite_differences():
     layout = Layout.of(moments)
     blocks, loss = rows.map(TiledBlock.of, layout), MultinomialLoss(1, 1, moments, layout)
     coef, direction = np.random.default_rng(0).normal(0, 0.2, (2, 21, 4))
-    below, at, above = (
-        run_in_lockstep(blocks, [loss.evaluate(coef + h * direction)])[0] for h in (-0.01, 0, 0.01)
-    )
+    below, at, above = (run_in_lockstep(blocks, [loss.evaluate(coef + h * direction)])[0] for h in (-0.01, 0, 0.01))
     (product,) = run_in_lockstep(blocks, [loss.hessian_product(at, loss.groups(np.arange(21)), direction)])
     assert np.vdot(at.gradient, direction) == pytest.approx((above.loss - below.loss) / 0.02, abs=1e-4)
     assert_allclose(product, (above.gradient - below.gradient) / 0.02, atol=1e-4)

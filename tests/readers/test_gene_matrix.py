@@ -48,9 +48,7 @@ def test_slabs_of_any_size_add_up_to_the_matrix(write, n_genes, n_samples, slab,
     frame = pd.DataFrame(values.T, genes, samples)
     if layout == "column":
         frame = frame.reset_index(names="gene")
-    path = (
-        write(frame.to_csv()) if layout == "text" else write(frame.to_parquet(row_group_size=25), "a.parquet")
-    )
+    path = write(frame.to_csv()) if layout == "text" else write(frame.to_parquet(row_group_size=25), "a.parquet")
     with (
         mock.patch.object(table, "BLOCK_CHARACTERS", slab),
         mock.patch.object(gene_parquet, "SLAB_VALUES", slab),

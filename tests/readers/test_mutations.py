@@ -25,9 +25,7 @@ SNV = {
 @pytest.fixture
 def maf(write):
     """Save a MAF whose rows are SNV with the given changes."""
-    return lambda *rows: write(
-        pd.DataFrame([SNV | row for row in rows], dtype=str).to_csv(sep="\t", index=False)
-    )
+    return lambda *rows: write(pd.DataFrame([SNV | row for row in rows], dtype=str).to_csv(sep="\t", index=False))
 
 
 def change(position, ref, alt, **others):
@@ -165,9 +163,7 @@ def test_a_reference_of_another_genome_is_refused(maf, write, rows):
         calls(maf(*rows), write(f">1\n{GENOME}\n", "genome.fa"))
 
 
-@pytest.mark.parametrize(
-    ("content", "name"), [("ACGT\n", "a.fa"), (">1\nAC\nACGT\nA\n", "a.fa"), ("x" * 40, "a.2bit")]
-)
+@pytest.mark.parametrize(("content", "name"), [("ACGT\n", "a.fa"), (">1\nAC\nACGT\nA\n", "a.fa"), ("x" * 40, "a.2bit")])
 def test_a_damaged_reference_is_refused(maf, write, content, name):
     with pytest.raises(InputError, match=name):
         calls(maf({}), write(content, name))

@@ -41,9 +41,7 @@ def test_a_real_reference_gives_the_channels_of_the_true_contexts(data, write):
     folder = data / "formats/mutations/fasta"
     rows = pd.read_csv(folder / "derived_chr3_segment.maf", sep="\t")
     (stated,) = read_mutations(str(folder / "derived_chr3_segment.maf"))
-    (found,) = read_mutations(
-        write(rows.drop(columns="ref_context").to_csv()), str(folder / "chr3_segment.fa")
-    )
+    (found,) = read_mutations(write(rows.drop(columns="ref_context").to_csv()), str(folder / "chr3_segment.fa"))
     assert (stated.calls["channel"] >= 0).all()
     assert found.calls["channel"].equals(stated.calls["channel"])
 

@@ -19,9 +19,7 @@ LAYOUTS = {
     "SigProfiler": lambda frame: frame.T.sort_index().to_csv(sep="\t", index_label="MutationType"),
     "R's short header": lambda frame: frame.T.to_csv(index_label=False),
     "R's column names": lambda frame: frame.rename(columns=lambda name: re.sub(r"\W", ".", name)).to_csv(),
-    "title and total": lambda frame: (
-        "Counts\n" + pd.concat([frame, frame.sum().to_frame("Total").T]).to_csv()
-    ),
+    "title and total": lambda frame: "Counts\n" + pd.concat([frame, frame.sum().to_frame("Total").T]).to_csv(),
 }
 
 

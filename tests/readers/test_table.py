@@ -50,9 +50,7 @@ def test_a_table_reads_the_same_however_it_was_saved(write, way):
 
 
 @given(
-    rows=st.lists(
-        st.tuples(*[st.from_regex(r'[a-cé]([a-c ,;"|]{0,4}[0-9])?', fullmatch=True)] * 3), max_size=40
-    ),
+    rows=st.lists(st.tuples(*[st.from_regex(r'[a-cé]([a-c ,;"|]{0,4}[0-9])?', fullmatch=True)] * 3), max_size=40),
     separator=st.sampled_from("\t,;"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     block=st.integers(1, 200),

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cupdask.sampling.folds import patient_folds
+from cupdask.sampling.folds import paper_hold_out, patient_folds
 
 patients = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 3)), min_size=1, max_size=80)
 
@@ -22,3 +22,11 @@ def test_the_seed_alone_decides_the_folds():
     labels, patient = np.arange(60) % 3, np.arange(60)
     assert (patient_folds(labels, patient, 5, 1) == patient_folds(labels, patient, 5, 1)).all()
     assert (patient_folds(labels, patient, 5, 1) != patient_folds(labels, patient, 5, 2)).any()
+
+
+def test_the_papers_hold_out_takes_half_of_a_large_class_and_a_fifth_of_the_others():
+    labels = np.repeat([0, 1, 2, 3, -1], [200, 50, 50, 50, 150])
+    patient = np.arange(500) % 350
+    held_out = paper_hold_out(labels, patient, 0)
+    assert np.bincount(labels[held_out & (labels >= 0)]).tolist() == [100, 10, 10, 10]
+    assert set(patient[held_out]).isdisjoint(patient[~held_out])

@@ -33,7 +33,11 @@ def test_every_row_is_kept_or_counted_under_a_reason(tmp_path, write, write_maf)
     )
     report = cupdask.ingest(tmp_path / "c", samples=write("s.tsv", "sample", "007"), mutations=maf)
     assert (report.mutation_rows, report.calls) == (4, 1)
-    assert report.rows_left_out == {"the row repeats another": 1, "no alternate allele": 1, "the sample is not in the sheet": 1}
+    assert report.rows_left_out == {
+        "the row repeats another": 1,
+        "no alternate allele": 1,
+        "the sample is not in the sheet": 1,
+    }
     assert open_cohort(tmp_path / "c").everyone().blocks[0].read_calls()["consequence"].tolist() == [1]
 
 
@@ -41,7 +45,9 @@ def test_a_sample_in_no_file_has_no_mutation_on_a_panel_and_is_otherwise_unmeasu
     sheet = write("s.tsv", "sample assay", "a P1", "b P1", "c P1", "d exome", "e .")
     rows = ("a G 1 5 A T Silent", "b G 1 5 A T Silent")
     cupdask.ingest(tmp_path / "wide", samples=sheet, mutations=write_maf("all.maf", *rows))
-    report = cupdask.ingest(tmp_path / "each", samples=sheet, mutations=[write_maf(f"{row[0]}.maf", row) for row in rows])
+    report = cupdask.ingest(
+        tmp_path / "each", samples=sheet, mutations=[write_maf(f"{row[0]}.maf", row) for row in rows]
+    )
     assert open_cohort(tmp_path / "wide").measured["mutations"].tolist() == [True, True, True, False, False]
     assert open_cohort(tmp_path / "each").measured["mutations"].tolist() == [True, True, False, False, False]
     assert "DNA unmeasured: 3 samples" in report.notes[0]
@@ -70,10 +76,16 @@ def test_an_append_rewrites_nothing(tmp_path, write_maf, contents):
 
 
 @settings(max_examples=12)
-@given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 9), st.integers(0, 2)), min_size=1, max_size=40), st.booleans())
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.integers(1, 9), st.integers(0, 2)), min_size=1, max_size=40), st.booleans()
+)
 def test_calls_reach_their_samples_however_files_and_blocks_are_cut(rows, with_sheet):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        for name, value in {"assembly.CALLS_PER_BLOCK": 6, "staging._CALLS_PER_PIECE": 5, "staging._ROWS_PER_GROUP": 4}.items():
+        for name, value in {
+            "assembly.CALLS_PER_BLOCK": 6,
+            "staging._CALLS_PER_PIECE": 5,
+            "staging._ROWS_PER_GROUP": 4,
+        }.items():
             patch.setattr(f"cupdask.cohort.{name}", value)
         maf = pd.DataFrame(rows, columns=["Tumor_Sample_Barcode", "Start_Position", "file"])
         maf = maf.assign(Chromosome="1", Reference_Allele="A", Tumor_Seq_Allele2="T")
@@ -94,7 +106,12 @@ def mistakes(tmp_path, write, write_maf):
     good = write_maf("good.maf", *(f"b G 1 {position} A T Silent" for position in range(1, 500)))
     (tmp_path / "cut.maf.gz").write_bytes(gzip.compress(good.read_bytes())[:-40])
     return {
-        "Start_Position": {"mutations": [good, write("x.maf", "Tumor_Sample_Barcode Chromosome Reference_Allele Tumor_Seq_Allele2", "b 1 A T")]},
+        "Start_Position": {
+            "mutations": [
+                good,
+                write("x.maf", "Tumor_Sample_Barcode Chromosome Reference_Allele Tumor_Seq_Allele2", "b 1 A T"),
+            ]
+        },
         r"cut\.maf\.gz": {"mutations": [good, tmp_path / "cut.maf.gz"]},
         "already holds 'a'": {"mutations": [good, write_maf("again.maf", "a G 1 9 A T Silent")]},
         "is on GRCh38, but .* is on GRCh37": {"mutations": write_maf("38.maf", "b G 1 9 A T Silent", build="GRCh38")},

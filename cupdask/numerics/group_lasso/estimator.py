@@ -76,9 +76,7 @@ class GroupLassoClassifier(ClassifierMixin, BaseEstimator):
             folds, lambdas = [], [self.alpha]
 
         problems = [Problem(held_out=fold) for fold in [None, *folds]]
-        paths = solve_paths(
-            LocalBlocks([block]), n_classes, problems, lambdas, l1_ratio=self.l1_ratio, tol=self.tol
-        )
+        paths = solve_paths(LocalBlocks([block]), n_classes, problems, lambdas, l1_ratio=self.l1_ratio, tol=self.tol)
         warn_unless_converged(paths)
         held_out_loss = np.sum([path.held_out_loss for path in paths], axis=0)
         best = held_out_loss.argmin()
@@ -121,9 +119,7 @@ class GroupLassoClassifier(ClassifierMixin, BaseEstimator):
             # Dealing the rows out class by class, unlike StratifiedKFold, copes with very small classes.
             fold[np.argsort(block.y, kind="stable")] = np.arange(n_rows) % int(self.cv)
             return fold
-        for number, (train, test) in enumerate(
-            check_cv(self.cv, block.y, classifier=True).split(block.X, block.y)
-        ):
+        for number, (train, test) in enumerate(check_cv(self.cv, block.y, classifier=True).split(block.X, block.y)):
             if (fold[test] != NEVER_HELD_OUT).any() or not np.array_equal(
                 np.sort(np.r_[train, test]), np.arange(n_rows)
             ):

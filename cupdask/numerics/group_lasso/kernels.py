@@ -44,9 +44,7 @@ def dense_product(dense: FloatArray, columns: IntArray, coef: FloatArray, out: F
 
 
 @kernel
-def dense_transposed_product(
-    dense: FloatArray, columns: IntArray, terms: FloatArray, out: FloatArray
-) -> None:
+def dense_transposed_product(dense: FloatArray, columns: IntArray, terms: FloatArray, out: FloatArray) -> None:
     """out = dense[columns] @ terms. Four columns at a time, of which the last may repeat."""
     n_rows, last = len(terms), len(columns) - 1
     for k in range(0, out.shape[1], LANES):

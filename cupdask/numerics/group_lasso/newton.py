@@ -52,9 +52,7 @@ class NewtonSolver:
             step = yield from model.minimise(Preconditioner(coupling, model), goal)
             self._curvature_age += model.n_products
 
-            better = yield from self._first_better(
-                _trials(model, step, penalty, at), penalty, at, violations.max()
-            )
+            better = yield from self._first_better(_trials(model, step, penalty, at), penalty, at, violations.max())
             if better is None:
                 break
             at = better
@@ -97,9 +95,7 @@ def _working_set(coef: FloatArray, violations: FloatArray) -> IntArray:
     return np.sort(np.concatenate([active, entering]))
 
 
-def _trials(
-    model: QuadraticModel, step: FloatArray, penalty: Penalty, at: Evaluation
-) -> Iterator[FloatArray]:
+def _trials(model: QuadraticModel, step: FloatArray, penalty: Penalty, at: Evaluation) -> Iterator[FloatArray]:
     """Ever shorter Newton steps, then proximal-gradient steps, of which a short enough one must descend."""
     for halvings in range(8):
         yield model.moved(step * 0.5**halvings)

@@ -52,9 +52,7 @@ def group_lasso_path(
     block, classes = checked_rows(X, y, sample_weight)
     rows = LocalBlocks([block])
     if lambdas is None:
-        lambdas = lambda_sequence(
-            rows, len(classes), n_lambdas=n_lambdas, min_ratio=min_ratio, l1_ratio=l1_ratio
-        )
+        lambdas = lambda_sequence(rows, len(classes), n_lambdas=n_lambdas, min_ratio=min_ratio, l1_ratio=l1_ratio)
     (path,) = solve_paths(rows, len(classes), [ALL_ROWS], lambdas, l1_ratio=l1_ratio, tol=tol)
     warn_unless_converged([path])
     return LabelledPath(**vars(path), classes=classes)
@@ -122,9 +120,7 @@ def _prepare(
     return rows.map(TiledBlock.of, layout), losses
 
 
-def _follow_path(
-    loss: MultinomialLoss, lambdas: FloatArray, l1_ratio: float, tol: float
-) -> Steps[GroupLassoPath]:
+def _follow_path(loss: MultinomialLoss, lambdas: FloatArray, l1_ratio: float, tol: float) -> Steps[GroupLassoPath]:
     """Work down from the largest lambda, starting each fit from the trend of those before it."""
     fit = yield from loss.evaluate(loss.null_model())
     trail = [(lambda_max(fit.gradient, l1_ratio), fit.coef)]

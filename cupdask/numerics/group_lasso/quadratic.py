@@ -50,9 +50,7 @@ class QuadraticModel:
         entry_radius = row_norms(self._descent) / self.radial_diagonal
         self.bend = self._bend_at(np.where(self._radius > 0, self._radius, entry_radius))
 
-    def minimise(
-        self, precondition: Callable[[FloatArray, BoolArray], FloatArray], goal: float
-    ) -> Steps[FloatArray]:
+    def minimise(self, precondition: Callable[[FloatArray, BoolArray], FloatArray], goal: float) -> Steps[FloatArray]:
         """Find a step that leaves no group's residual above `goal`, pinning what it takes through zero."""
         free = (self._heading if self._penalty.l1 else row_norms(self.unit)[:, None]) != 0
         free[0] = True

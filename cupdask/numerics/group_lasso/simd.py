@@ -51,9 +51,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _call(builder: Any, name: str, *args: Any) -> Any:
     kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), args
-    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), args)
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:

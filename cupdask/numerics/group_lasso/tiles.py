@@ -79,9 +79,7 @@ class Tile:
         out = np.empty((len(columns), terms.shape[1]), np.float32)
         split = len(columns.dense)
         kernels.dense_transposed_product(self.dense, columns.dense, terms, out[:split])
-        kernels.sparse_transposed_product(
-            self.starts, self.rows, self.values, columns.sparse, terms, out[split:]
-        )
+        kernels.sparse_transposed_product(self.starts, self.rows, self.values, columns.sparse, terms, out[split:])
         return out
 
     def gram(self, columns: Columns, weight: FloatArray) -> FloatArray:

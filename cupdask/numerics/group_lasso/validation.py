@@ -15,9 +15,7 @@ from cupdask.numerics.group_lasso.problem import LabelledRows
 def require_share(name: str, value: Any, *, allow_ends: bool = True) -> None:
     is_number: bool = isinstance(value, Real)
     if not (is_number and (0 <= value <= 1 if allow_ends else 0 < value < 1)):
-        raise InputError(
-            f"{name} must lie {'' if allow_ends else 'strictly '}between 0 and 1, not {value!r}."
-        )
+        raise InputError(f"{name} must lie {'' if allow_ends else 'strictly '}between 0 and 1, not {value!r}.")
 
 
 def checked_lambdas(lambdas: ArrayLike) -> FloatArray:
@@ -40,9 +38,7 @@ def checked_rows(X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple
     weight = np.ones(X.shape[0]) if sample_weight is None else _numbers("sample_weight", sample_weight)
     for name, values in [("y", labels), ("sample_weight", weight)]:
         if values.shape != X.shape[:1]:
-            raise InputError(
-                f"{name} needs one value for each of X's {X.shape[0]} rows, not shape {values.shape}."
-            )
+            raise InputError(f"{name} needs one value for each of X's {X.shape[0]} rows, not shape {values.shape}.")
     if (weight < 0).any() or not weight.any():
         raise InputError("sample_weight must not be negative, nor all zero.")
     try:

@@ -1,7 +1,4 @@
-"""Simulated tumours: hot spots, driver genes, a long tail of singletons, and a spectrum for each type.
-
-Nothing here is real. Types, genes and samples all carry "sim" in their names.
-"""
+"""Simulated mutations: hot spots, driver genes, a long tail of singletons, and a spectrum for each type."""
 
 from dataclasses import dataclass
 
@@ -10,6 +7,7 @@ import pandas as pd
 
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.readers.vocabulary import SBS96
+from cupdask.sampling.simulated_sheet import gene_names
 
 N_GENES = 2000
 _GENE_LENGTH = 30_000
@@ -42,37 +40,7 @@ class Biology:
         )
 
 
-def type_name(number: int) -> str:
-    return f"sim_type_{number + 1:02}"
-
-
-def gene_names() -> list[str]:
-    return [f"SIMG{number + 1}" for number in range(N_GENES)]
-
-
-def simulate_sheet(n_samples: int, n_types: int, seed: int) -> tuple[pd.DataFrame, IntArray]:
-    """A sheet and its samples' types. One tumour in twenty is its patient's second."""
-    rng = np.random.default_rng([seed, 0])
-    patient = np.cumsum(np.arange(n_samples) % 20 != 19) - 1
-    types = patient % n_types
-    sheet = pd.DataFrame(
-        {
-            "sample": [f"SIM{seed}-{number + 1:06}" for number in range(n_samples)],
-            "patient": [f"SIM{seed}-P{number + 1:06}" for number in patient],
-            "cancer_type": [type_name(number) for number in types],
-            "sample_type": np.where(np.arange(n_samples) % 20 == 19, "metastasis", "primary"),
-            "sex": rng.choice(["female", "male"], n_samples)[patient],
-            "age": rng.integers(30, 86, n_samples)[patient],
-            "assay": "exome",
-            "source": "simulated",
-        }
-    )
-    return sheet, types
-
-
-def simulate_calls(
-    ids: pd.Series, types: IntArray, biology: Biology, burden: float, seed: int
-) -> pd.DataFrame:
+def simulate_calls(ids: pd.Series, types: IntArray, biology: Biology, burden: float, seed: int) -> pd.DataFrame:
     """The MAF rows of some tumours, with `burden` passenger mutations each on average."""
     rng = np.random.default_rng(seed)
     scale = biology.burden[types] / biology.burden.mean() * rng.lognormal(-0.18, 0.6, len(types))
@@ -98,9 +66,7 @@ def simulate_calls(
             "row": row,
             "gene": gene,
             "offset": np.where(at_spot, spot, rng.integers(_HOT_SPOTS_PER_DRIVER, _GENE_LENGTH, len(row))),
-            "channel": np.where(
-                at_spot, biology.hot_spot_channel[gene, spot], rng.integers(len(SBS96), size=len(row))
-            ),
+            "channel": np.where(at_spot, biology.hot_spot_channel[gene, spot], rng.integers(len(SBS96), size=len(row))),
             "consequence": np.where(at_spot | (gene % 2 == 1), 0, 2),
         }
     )
@@ -115,7 +81,7 @@ def _as_maf(calls: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     gene, channel = calls["gene"], calls["channel"]
     return pd.DataFrame(
         {
-            "Hugo_Symbol": words(gene, gene_names()),
+            "Hugo_Symbol": words(gene, gene_names(N_GENES)),
             "NCBI_Build": "GRCh38",
             "Chromosome": gene.to_numpy() % 22 + 1,
             "Start_Position": (1 + gene.to_numpy() // 22) * 400_000 + calls["offset"].to_numpy(),

@@ -1,0 +1,80 @@
+"""The LoCUP paper's experiments, on each fold's held-out samples.
+
+P asks for the tissue of tumours and normals alike. S mixes each tumour with a normal of any tissue,
+whose site the model is told.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cluster.workers import Workers
+from cupdask.models.model import Model
+from cupdask.models.predictions import Predictions
+from cupdask.models.simulated_biopsies import Biopsies
+from cupdask.models.tissues import home_tissues, purity_priors, sample_tissues
+from cupdask.models.training_set import TrainingSet
+from cupdask.sampling.metastases import Scale
+
+LOW_PURITY = (0.2, 0.5)
+
+_DRAWS = 2
+_PURITY_BINS = (0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
+
+
+def run_experiments(
+    model: Model, training: TrainingSet, held_out: TrainingSet, as_they_are: Predictions, workers: Workers
+) -> pd.DataFrame:
+    """A row for each question asked: `experiment`, `right`, `called`, and in S `purity` and its `estimate`."""
+    top = as_they_are.leading
+    at_home = np.array(home_tissues(training), object)[top] == sample_tissues(held_out)
+    right = np.where(held_out.tumours, top == held_out.labels, at_home) & as_they_are.scores.scored
+    tables = [pd.DataFrame({"experiment": "P", "right": right, "called": as_they_are.called})]
+
+    biopsies, priors = Biopsies.of(held_out, workers), purity_priors(training)
+    for source, draw in product(("priors", "low"), range(_DRAWS)) if biopsies else ():
+        assert biopsies is not None
+        name = f"{source}-{draw}"
+        purity = (
+            biopsies.purities(priors, name)
+            if source == "priors"
+            else biopsies.random(name).uniform(*LOW_PURITY, len(top))
+        )
+        for scale in get_args(Scale):
+            mixed = model.predict(held_out.selection, workers, edits=biopsies.mixed(purity, scale, name, workers))
+            table = pd.DataFrame(
+                {
+                    "experiment": f"S_{scale}" + "_low_purity" * (source == "low"),
+                    "right": (mixed.leading == held_out.labels) & mixed.scores.scored,
+                    "called": mixed.called,
+                    "purity": purity,
+                    "estimate": mixed.scores.purity,
+                }
+            )
+            tables.append(table[held_out.tumours & held_out.measured["expression"].to_numpy()])
+    return pd.concat(tables)
+
+
+def summarise_experiments(tables: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    summary: dict[str, Any] = {}
+    for name, table in pd.concat(tables).groupby("experiment", sort=False):
+        summary[name] = {"samples": len(table), "accuracy": table["right"].mean()}
+        if name != "P":
+            bins = (
+                (low, high, table[table["purity"].between(low, high, "right")]) for low, high in pairwise(_PURITY_BINS)
+            )
+            errors = (table["estimate"] - table["purity"]).abs().dropna()
+            summary[name] |= {
+                "share_called": table["called"].mean(),
+                "call_precision": table["right"][table["called"]].mean() if table["called"].any() else None,
+                "purity_error": errors.mean() if len(errors) else None,
+                "by_purity": [
+                    {"from": low, "to": high, "samples": len(part), "accuracy": part["right"].mean()}
+                    for low, high, part in bins
+                    if len(part)
+                ],
+            }
+    return summary

@@ -1,0 +1,124 @@
+"""One sample at a time, from any platform, into the space of the training data.
+
+Only a sample's ranks are used, so counts, TPM, logs and intensities all look alike. The ranks are
+mapped onto the training set's distribution over the genes that the sample measured, and the other
+genes are filled in from the principal components.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from cupdask.cohort import schema
+from cupdask.cohort.selection import Evidence
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.numerics.expression_scale import rank_shares
+
+RANK_BINS = 32
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Samples in an `ExpressionSpace`. `genes` is standardised, and holds only the columns asked for."""
+
+    components: FloatArray
+    genes: FloatArray
+    n_measured: IntArray
+    centred: BoolArray
+    sites: np.ndarray
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Profiles"]) -> "Profiles":
+        return cls(*(np.concatenate([getattr(piece, part.name) for piece in pieces]) for part in fields(cls)))
+
+    def take(self, rows: BoolArray) -> "Profiles":
+        return Profiles(*(getattr(self, part.name)[rows] for part in fields(self)))
+
+
+@dataclass(frozen=True)
+class RankMap:
+    """`reference` is the training set's mean log2 value at evenly spaced ranks.
+
+    `rank_counts`, (n_genes, RANK_BINS), tells how often each gene had each rank. A platform that measures
+    only abundant genes has its ranks stretched, and the genes' pooled counts say how to undo that.
+    """
+
+    reference: FloatArray
+    rank_counts: FloatArray
+
+    def apply(self, values: FloatArray) -> FloatArray:
+        shares = rank_shares(values)
+        for rows, measured in measured_alike(values):
+            if not measured.all():
+                below = np.append(0, np.cumsum(self.rank_counts[measured].sum(axis=0, dtype=float) + 1e-9))
+                shares[rows] = np.interp(shares[rows], below / below[-1], np.linspace(0, 1, RANK_BINS + 1))
+        level = (np.nan_to_num(shares) * (len(self.reference) - 1)).round().astype(np.int32)
+        return np.where(np.isnan(shares), shares, self.reference[level])
+
+
+@dataclass(frozen=True)
+class ExpressionSpace:
+    """`axes`, (n_components, n_genes), are the principal axes of the standardised genes, with `variances`."""
+
+    genes: tuple[str, ...]
+    rank_map: RankMap
+    mean: FloatArray
+    scale: FloatArray
+    axes: FloatArray
+    variances: FloatArray
+
+    def profiles(self, evidence: Evidence, columns: IntArray | None = None) -> Profiles:
+        values = evidence.matrix(schema.EXPRESSION, self.genes)
+        mapped = self.rank_map.apply(values)
+        standard = self.standardise(mapped)
+        return Profiles(
+            standard @ self.axes.T.astype(np.float64),
+            standard[:, [] if columns is None else columns],
+            (~np.isnan(values)).sum(axis=1),
+            self._centred(values, mapped),
+            evidence.samples["biopsy_site"].to_numpy(object),
+        )
+
+    def project(self, values: FloatArray) -> FloatArray:
+        """The components of raw values of this space's genes."""
+        return self.standardise(self.rank_map.apply(values)) @ self.axes.T.astype(np.float64)
+
+    def standardise(self, mapped: FloatArray) -> FloatArray:
+        standard = (mapped - self.mean) / self.scale
+        for rows, measured in measured_alike(standard):
+            if not measured.all():
+                filled = self._expected_components(standard[np.ix_(rows, measured)], measured) @ self.axes[:, ~measured]
+                standard[np.ix_(rows, ~measured)] = filled
+        return standard
+
+    def _expected_components(self, seen: FloatArray, measured: BoolArray) -> FloatArray:
+        """The posterior mean under probabilistic PCA, with each sample's own noise, which a platform sets."""
+        spread = np.sqrt(self.variances.astype(np.float64))
+        loadings = self.axes[:, measured] * spread[:, None]
+        strength, rotation = np.linalg.eigh(loadings @ loadings.T)
+        pull = seen @ loadings.T @ rotation
+        n_free, squares = measured.sum() - len(spread), (seen.astype(np.float64) ** 2).sum(axis=1)
+        if n_free > len(spread) / 4:
+            noise = (squares - (pull**2 / strength.clip(1e-6)).sum(axis=1)) / n_free
+        else:  # the components can explain any values of so few genes, which leaves no residual to judge by
+            noise = squares / max(measured.sum(), 1) / 2
+        return (pull / (strength.clip(0) + noise.clip(1e-3)[:, None])) @ rotation.T * spread
+
+    def _centred(self, values: FloatArray, mapped: FloatArray) -> BoolArray:
+        """Z-scores and log ratios are often negative, and do not tell abundant genes from scarce ones."""
+        centred = (values < 0).sum(axis=1) > 0.15 * (~np.isnan(values)).sum(axis=1)
+        for row in np.flatnonzero(centred):
+            measured = ~np.isnan(values[row])
+            own, usual = (part[measured] - part[measured].mean() for part in (mapped[row], self.mean))
+            centred[row] = own @ usual <= 0.4 * np.linalg.norm(own) * np.linalg.norm(usual)
+        return centred
+
+
+def measured_alike(values: FloatArray) -> list[tuple[list[int], BoolArray]]:
+    """The rows that share each pattern of measured columns, and that pattern."""
+    measured = ~np.isnan(values)
+    groups: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(np.packbits(measured, axis=1)):
+        groups.setdefault(pattern.tobytes(), []).append(row)
+    return [(rows, measured[rows[0]]) for rows in groups.values()]

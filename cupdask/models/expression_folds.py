@@ -1,0 +1,120 @@
+"""What all models of expression learn first, in each inner fold and in the whole training set."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from distributed import Future
+from pydantic import Field
+
+from cupdask.cluster.workers import Workers
+from cupdask.cohort import schema
+from cupdask.cohort.selection import Edit, SampleBlock
+from cupdask.cohort.store import Cohort
+from cupdask.features.expression import ExpressionSpace, Profiles
+from cupdask.features.expression_fit import SpaceSettings, fit_space
+from cupdask.models.biopsy import BiopsyModel, TissueTable, reducing_axes
+from cupdask.models.recipe import Recipe, Resources, Subset
+from cupdask.models.tissues import Tissues
+from cupdask.models.training_set import TrainingSet
+from cupdask.numerics.arrays import IntArray
+from cupdask.readers.matrix import Matrix
+
+_MAX_SPACE_SAMPLES = 4000  # more would hardly move the axes, and would have to be held on the workers
+_DETECTOR_PENALTY = 0.02
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """One split's samples as components, and what was learnt from its training part. It stays on a worker."""
+
+    space: ExpressionSpace
+    tissues: Tissues
+    table: TissueTable
+    detector: BiopsyModel | None
+    training: Profiles
+
+
+@dataclass(frozen=True)
+class Split:
+    """`reduced` is a future of `Reduced`. The whole training set is a split with nothing `held_out`."""
+
+    training: TrainingSet
+    held_out: TrainingSet | None
+    space: Future
+    reduced: Future
+
+
+class ExpressionRecipe(Recipe):
+    wants: ClassVar[str] = "expression"
+
+    min_expressed: float = Field(0.1, ge=0, le=1)
+    max_genes: int = Field(5000, ge=10, le=100_000)
+    max_components: int = Field(200, ge=2, le=2000)
+    inner_folds: int = Field(5, ge=2, le=50)
+
+    @property
+    def space_settings(self) -> SpaceSettings:
+        return SpaceSettings(self.min_expressed, self.max_genes, self.max_components)
+
+    def usable(self, cohort: Cohort) -> np.ndarray:
+        return cohort.measured[schema.EXPRESSION].to_numpy()
+
+    def prepare(
+        self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
+    ) -> Sequence[Resources]:
+        if everyone.tumours.all() and resources.normal_tissues is None:
+            logger.warning(
+                "There is no normal tissue to learn from, so a biopsy without tumour cannot be recognised. "
+                "Ingest normals, or give --normal-tissues."
+            )
+        return super().prepare(everyone, subsets, resources, workers)
+
+    def splits(self, training: TrainingSet, folds: IntArray, resources: Resources, workers: Workers) -> list[Split]:
+        """A split for each inner fold, and last the whole set's."""
+
+        def split(fold: int) -> Split:
+            part = training.where(folds != fold, f"inner-{fold}")
+            held_out = training.where(folds == fold, f"held-out-{fold}") if fold in folds else None
+            key = ("space", part.fingerprint, self.space_settings)
+            fit = partial(fit_space, part.thinned(_MAX_SPACE_SAMPLES).selection, workers, self.space_settings)
+            space = workers.put(resources.once(key, lambda: fit(part.seed_for("pca"))))
+            reduced = workers.submit(_reduce, space, profiles(part, space, workers), Tissues.of(part), table)
+            return Split(part, held_out, space, reduced)
+
+        table = workers.put(resources.normal_tissues)
+        return workers.side_by_side(split, range(folds.max() + 2))
+
+
+def profiles(
+    samples: TrainingSet,
+    space: Future,
+    workers: Workers,
+    edits: Sequence[Future] | None = None,
+    columns: IntArray | None = None,
+) -> Future:
+    """The samples' `Profiles`. A primary's site is hidden."""
+    blocks = samples.selection.blocks
+    pairs = zip(blocks, edits or [None] * len(blocks), strict=True)
+    return workers.submit(
+        Profiles.concatenate, [workers.submit(block_profiles, *pair, space, columns) for pair in pairs]
+    )
+
+
+def block_profiles(block: SampleBlock, edit: Edit | None, space: ExpressionSpace, columns: IntArray | None) -> Profiles:
+    evidence = block.read([schema.EXPRESSION]).without_primary_sites()
+    return space.profiles(edit(evidence) if edit else evidence, columns)
+
+
+def _reduce(space: ExpressionSpace, training: Profiles, tissues: Tissues, normals: Matrix | None) -> Reduced:
+    components = training.components
+    table, detector = TissueTable.place(normals, space, components, tissues), None
+    if tissues.names or table.names:
+        axes = reducing_axes(components, tissues, "lda", components.shape[1])
+        detector = BiopsyModel.fit(components, axes, tissues, table, _DETECTOR_PENALTY)
+    return Reduced(space, tissues, table, detector, training)

@@ -1,0 +1,40 @@
+"""LoCUP: each biopsy is a mixture of one tumour type and the tissue that it was taken from."""
+
+from collections.abc import Sequence
+
+from pydantic import NonNegativeFloat
+
+from cupdask.cluster.workers import Workers
+from cupdask.errors import InputError
+from cupdask.models.biopsy import BiopsyModel
+from cupdask.models.expression_folds import Reduced
+from cupdask.models.recipe import Grid, Resources, Subset
+from cupdask.models.reduced_search import ReducedRecipe
+from cupdask.models.training_set import TrainingSet
+from cupdask.numerics.arrays import FloatArray
+
+_MIN_NORMAL_PATIENTS = 5
+
+
+class Locup(ReducedRecipe):
+    penalties: Grid[NonNegativeFloat] = (0.01, 0.04, 0.16, 0.64)
+
+    def prepare(
+        self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
+    ) -> Sequence[Resources]:
+        n_patients = everyone.samples["patient"][~everyone.tumours].nunique()
+        if n_patients < _MIN_NORMAL_PATIENTS and resources.normal_tissues is None:
+            raise _no_normals()
+        return super().prepare(everyone, subsets, resources, workers)
+
+    def head(self, reduced: Reduced, axes: FloatArray, penalty: float) -> BiopsyModel:
+        if reduced.detector is None:
+            raise _no_normals()
+        return BiopsyModel.fit(reduced.training.components, axes, reduced.tissues, reduced.table, penalty)
+
+
+def _no_normals() -> InputError:
+    return InputError(
+        "locup needs normal tissue in every training fold, and the cohort has too little. "
+        "Ingest samples whose sample_type is normal, or give --normal-tissues."
+    )

@@ -1,0 +1,66 @@
+"""Boosted trees, kept as XGBoost's own UBJSON."""
+
+import gzip
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cupdask.numerics.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """XGBoost's parameters, under their own names."""
+
+    rounds: int
+    eta: float = 0.3
+    max_depth: int = 3
+    gamma: float = 0.0
+    min_child_weight: float = 1.0
+    colsample_bynode: float = 1.0
+    subsample: float = 1.0
+    max_bin: int = 32
+
+    def parameters(self, n_classes: int, seed: int) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "rounds"}
+        return own | {
+            "objective": "multi:softprob",
+            "num_class": n_classes,
+            "base_score": 0.5,
+            "seed": seed,
+            "nthread": 1,
+        }
+
+
+@dataclass(frozen=True)
+class Trees:
+    """`packed` holds the bytes of gzipped UBJSON. Rows are dense, and NaN is unmeasured."""
+
+    packed: np.ndarray
+
+    @classmethod
+    def of(cls, booster: Any) -> "Trees":
+        return cls(np.frombuffer(gzip.compress(booster.save_raw("ubj"), 3, mtime=0), np.uint8))
+
+    @cached_property
+    def booster(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(gzip.decompress(self.packed.tobytes())))
+
+    def logits(self, design: FloatArray) -> FloatArray:
+        return self.booster.inplace_predict(design, predict_type="margin")
+
+    def importance(self) -> FloatArray:
+        """The total gain of each column's splits."""
+        gains = self.booster.get_score(importance_type="total_gain")
+        return np.array([gains.get(f"f{column}", 0) for column in range(self.booster.num_features())], float)
+
+
+def grow_trees(X: FloatArray, labels: IntArray, n_classes: int, boosting: Boosting, seed: int) -> Trees:
+    import xgboost
+
+    rows = xgboost.QuantileDMatrix(X, labels, max_bin=boosting.max_bin, nthread=1)
+    return Trees.of(xgboost.train(boosting.parameters(n_classes, seed), rows, boosting.rounds))

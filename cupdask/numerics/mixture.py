@@ -1,0 +1,91 @@
+"""LoCUP's model of a biopsy: a point on the segment from its host tissue's centroid to its tumour's.
+
+    normal of tissue h:        x ~ N(host_h, s_h^2 I)
+    tumour of type k, in h:    x ~ N(a tumour_k + (1 - a) host_h, s_h^2 I),   a ~ Beta(prior_k)
+
+The ridge term adds penalty n_k |tumour_k - host_home(k)|^2 to the sum of squares, for n_k tumours.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cupdask.numerics.arrays import FloatArray, IntArray
+
+_PURITIES = np.linspace(0.0025, 0.9975, 200)
+_MAX_ROUNDS = 200
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Centroids, (n_types, n_dimensions) and (n_hosts, n_dimensions). A type without tumours has NaN.
+
+    `purity_scale` turns a position along a type's segment into a purity. The ridge term shortens
+    the segment, and a type without normals has its end at the usual purity rather than at 1.
+    """
+
+    tumours: FloatArray
+    hosts: FloatArray
+    purity_scale: FloatArray
+    converged: bool
+
+    def segments(self, X: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Squared distances to each segment and the purities there, (n, n_hosts, n_types); and to each host."""
+        along = np.nan_to_num(self.tumours[None] - self.hosts[:, None])
+        to_host = (X**2).sum(axis=1)[:, None] - 2 * X @ self.hosts.T + (self.hosts**2).sum(axis=1)
+        from_host = (X @ np.nan_to_num(self.tumours).T)[:, None] - (X @ self.hosts.T)[:, :, None]
+        from_host -= np.einsum("hd,hkd->hk", self.hosts, along)
+        length = (along**2).sum(axis=2).clip(1e-12)
+        position = (from_host / length).clip(0, 1) * ~np.isnan(self.tumours[:, 0])
+        distance = to_host[:, :, None] - 2 * position * from_host + position**2 * length
+        return distance.clip(1e-9), (position * self.purity_scale).clip(0, 1), to_host.clip(1e-9)
+
+
+def fit_mixture(
+    X: FloatArray, kind: IntArray, host: IntArray, home: IntArray, priors: FloatArray, penalty: float
+) -> Mixture:
+    """Alternate the closed-form centroids with a search for each tumour's purity.
+
+    `kind` is a row's type, or -1 for a normal. `host` is its tissue, or -1 if no normal of that
+    tissue is at hand; such a tumour counts as pure. `home` is each type's own tissue, or -1.
+    `priors` is (n_types, 2). Hosts are numbered from 0, and each has at least one normal.
+    """
+    n_types, n_hosts = len(priors), host.max(initial=-1) + 1
+    mixed, usual = (kind >= 0) & (host >= 0), priors[:, 0] / priors.sum(axis=1)
+    purity = np.where(mixed, usual[kind], kind >= 0)
+    log_prior = (priors - 1) @ np.log([_PURITIES, 1 - _PURITIES])
+    n_tumours = np.bincount(kind[kind >= 0], minlength=n_types)
+
+    pulls = np.hstack([np.eye(n_types), -_one_hot(home, n_hosts)])
+    ridge = pulls.T @ (pulls * (penalty * n_tumours * (home >= 0))[:, None])
+    converged = False
+    for _ in range(_MAX_ROUNDS):
+        shares = np.hstack([purity[:, None] * _one_hot(kind, n_types), (1 - purity)[:, None] * _one_hot(host, n_hosts)])
+        centroids = np.linalg.solve(shares.T @ shares + ridge + 1e-9 * np.eye(len(ridge)), shares.T @ X)
+        squares = ((X - shares @ centroids) ** 2).mean(axis=1)
+        variance = np.bincount(host[host >= 0], squares[host >= 0]) / np.bincount(host[host >= 0])
+
+        start = centroids[n_types + host[mixed]]
+        along = centroids[kind[mixed]] - start
+        reach, length = ((X[mixed] - start) * along).sum(axis=1), (along**2).sum(axis=1)
+        fit = np.outer(reach, _PURITIES) - np.outer(length, _PURITIES**2 / 2)
+        best = _PURITIES[(fit / variance[host[mixed], None].clip(1e-12) + log_prior[kind[mixed]]).argmax(axis=1)]
+        change, purity[mixed] = np.abs(best - purity[mixed]).sum(), best
+        if converged := bool(change <= _TOLERANCE * len(best)):
+            break
+
+    position = np.bincount(kind[kind >= 0], purity[kind >= 0], n_types) / n_tumours.clip(1)
+    tumours = np.where(n_tumours[:, None] > 0, centroids[:n_types], np.nan)
+    return Mixture(tumours, centroids[n_types:], usual / position.clip(0.05), converged)
+
+
+def fit_beta(purities: FloatArray) -> tuple[float, float]:
+    """The shapes of the beta distribution with the same mean and variance, kept free of poles."""
+    mean, variance = np.clip(purities.mean(), 0.05, 0.95), max(purities.var(ddof=1), 1e-3)
+    size = max(mean * (1 - mean) / variance - 1, 1 / min(mean, 1 - mean))
+    return float(mean * size), float((1 - mean) * size)
+
+
+def _one_hot(numbers: IntArray, size: int) -> FloatArray:
+    return (numbers[:, None] == np.arange(size)).astype(float)
