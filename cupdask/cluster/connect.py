@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -10,8 +11,12 @@ from unittest.mock import patch
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.versions import VersionMismatchWarning
 
+from cupdask.cluster.environment import WORKER_VARIABLES
+from cupdask.cluster.profiles import BatchProfile, LocalProfile, SchedulerProfile, profile_for, time_limit
+from cupdask.cluster.watch import watching
 from cupdask.cluster.workers import Workers
 from cupdask.errors import InputError
 
@@ -19,29 +24,37 @@ _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
-    # Dask's default hands every freed array back to the system, and faulting the pages in again
-    # takes a third of a worker's time.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
-    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
+    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_VARIABLES.items()},
 }
 
 
 @contextmanager
-def connect(cluster: str | Client = "local", n_workers: int | None = None) -> Iterator[Workers]:
-    """Start or join a cluster. One that was joined keeps running afterwards."""
+def connect(cluster: str | os.PathLike | Client = "local", n_workers: int | None = None) -> Iterator[Workers]:
+    """Start or join a cluster: "local", an address, a profile's path or a client. One that was joined keeps running."""
     if isinstance(cluster, Client):
-        yield Workers(cluster)
-    elif cluster == "local":
-        with local_cluster(n_workers) as started, Client(started, set_as_default=False) as client:
-            yield Workers(client)
-    else:
-        with _join(cluster) as client:
-            yield Workers(client)
+        with watching(cluster, time_limit(None)):
+            yield Workers(cluster)
+        return
+    match profile := profile_for(cluster, n_workers):
+        case LocalProfile():
+            session = _start_locally(profile)
+        case SchedulerProfile():
+            session = _join(profile)
+        case BatchProfile():
+            session = _queue_workers(profile)
+        case _:
+            raise InputError(
+                f"{cluster} is a Kubernetes profile, so the driver must run beside its Pods and volumes. "
+                "Put the step in a job file, and use cupdask submit."
+            )
+    with session as client:
+        yield Workers(client)
 
 
 @contextmanager
-def local_cluster(n_workers: int | None = None) -> Iterator[LocalCluster]:
+def local_cluster(
+    n_workers: int | None = None, memory_limit: int | None = None, local_directory: str | None = None
+) -> Iterator[LocalCluster]:
     """Single-threaded worker processes that, like their scheduler and dashboard, listen on loopback only."""
     with (
         dask.config.set(_SETTINGS),
@@ -50,6 +63,8 @@ def local_cluster(n_workers: int | None = None) -> Iterator[LocalCluster]:
         LocalCluster(
             n_workers=n_workers or CPU_COUNT,
             threads_per_worker=1,
+            memory_limit=memory_limit or "auto",
+            local_directory=local_directory,
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",
             silence_logs=logging.CRITICAL,
@@ -69,10 +84,41 @@ def _main_module_hidden() -> Iterator[None]:
         sys.modules["__main__"] = script
 
 
-def _join(address: str) -> Client:
-    if ":" not in address:
-        raise InputError(f"--cluster {address} is neither 'local' nor an address such as tcp://host:8786.")
+@contextmanager
+def _start_locally(profile: LocalProfile) -> Iterator[Client]:
+    limit = time_limit(profile)
+    with (
+        local_cluster(profile.workers, profile.memory_limit, profile.local_directory) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        watching(client, limit, advice="They may lack memory.", compare_versions=False),
+    ):
+        yield client
+
+
+@contextmanager
+def _queue_workers(profile: BatchProfile) -> Iterator[Client]:
+    from cupdask.cluster.batch_workers import batch_cluster
+
+    limit = time_limit(profile, default=3600)
+    advice = f"Check the queue, the logs in {profile.log_directory}, and that the nodes can reach this machine."
+    with (
+        batch_cluster(profile) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        watching(client, limit, advice=advice),
+    ):
+        yield client
+
+
+@contextmanager
+def _join(profile: SchedulerProfile) -> Iterator[Client]:
+    # Without a limit of the user's, a mistyped address should not take ten minutes to refuse.
+    patience, limit = time_limit(profile, default=10), time_limit(profile)
+    files = {"tls_ca_file": profile.tls_ca_file, "tls_client_cert": profile.tls_cert, "tls_client_key": profile.tls_key}
     try:
-        return Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check --cluster.") from None
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # `watching` is stricter
+            security = Security(**files) if any(files.values()) else None
+            client = Client(profile.address, timeout=patience, security=security, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"No Dask scheduler answers at {profile.address} ({error}). Check --cluster.") from None
+    with client, watching(client, limit, at_least=profile.workers):
+        yield client
