@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SERVERS ?= build/servers
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test test-servers lint pins
 
 install: .venv/installed
 
@@ -10,6 +11,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+# As root, after .ci/install-servers.
+test-servers: install
+	CUPDASK_SERVERS="$(abspath $(SERVERS))" $(BIN)/pytest tests/servers
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,7 +1,11 @@
 """Files and folders at a local path or any fsspec URL."""
 
+import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
@@ -10,6 +14,10 @@ from fsspec.implementations.local import LocalFileSystem
 from cupdask.errors import InputError
 
 Location = str | Path
+
+_S3_SETTINGS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, on the workers too."
+_S3_CHECKSUMS = "Some stores other than AWS need AWS_RESPONSE_CHECKSUM_VALIDATION=when_required."
+_buckets_reached: set[tuple[AbstractFileSystem, str]] = set()
 
 
 def absolute(location: Location) -> str:
@@ -23,12 +31,48 @@ def filesystem(url: str) -> tuple[AbstractFileSystem, str]:
         return LocalFileSystem(auto_mkdir=True), url
     try:
         # Other processes write to the same folders, so a remembered listing may be stale.
-        return url_to_fs(url, use_listings_cache=False)
+        fs, path = url_to_fs(url, use_listings_cache=False)
     except ImportError as error:
         remedy = "Run pip install '.[s3]' in cupdask's checkout." if url.startswith("s3:") else str(error)
         raise InputError(f"{url} needs a package that is not installed. {remedy}") from None
     except ValueError as error:
         raise InputError(f"{url} cannot be opened: {error}.") from None
+    if "s3" in fs.protocol:
+        _require_bucket(fs, path)
+    return fs, path
+
+
+@contextmanager
+def explaining_failures() -> Iterator[None]:
+    """Report a store that fails in mid-run. The errors of S3's client library are no OSErrors."""
+    try:
+        yield
+    except Exception as error:
+        botocore = sys.modules.get("botocore.exceptions")
+        if botocore and isinstance(error, botocore.BotoCoreError | botocore.ClientError):
+            remedy = _S3_CHECKSUMS if isinstance(error, botocore.FlexibleChecksumError) else _S3_SETTINGS
+            raise InputError(f"The object store failed ({error}). {remedy}") from None
+        raise
+
+
+def _require_bucket(fs: Any, path: str) -> None:
+    """Ask once, with few retries. To s3fs a missing bucket is an empty folder, and a refusal often a missing file."""
+    from botocore.exceptions import BotoCoreError
+
+    bucket, _, key = path.partition("/")
+    if (fs, bucket) in _buckets_reached:
+        return
+    impatient = fs.config_kwargs | {"retries": {"total_max_attempts": 1}, "connect_timeout": 5}
+    probe = type(fs)(**fs.storage_options | {"config_kwargs": impatient})
+    probe.retries = 3
+    try:
+        probe.call_s3("list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=1, **fs.req_kw)
+    except FileNotFoundError:
+        raise InputError(f"There is no bucket s3://{bucket}. Check its name, or create it.") from None
+    except (OSError, BotoCoreError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"s3://{bucket} cannot be listed ({reason}). {_S3_SETTINGS}") from None
+    _buckets_reached.add((fs, bucket))
 
 
 def exists(url: str) -> bool:

@@ -109,6 +109,9 @@ def driver_job(profile: BatchProfile, name: str, arguments: Sequence[str]) -> An
 def enqueue(job: Any, profile: BatchProfile) -> str:
     """Hand a job to the batch system, and return its id."""
     command = shlex.split(job.submit_command)
+    if profile.kind == "slurm" and "%" in profile.log_directory:  # Slurm expands it even in the working folder
+        log = f"{profile.log_directory.replace('%', '%%')}/{job.job_name}-%J"
+        command += [f"--output={log}.out", f"--error={log}.err"]
     try:
         Path(profile.log_directory).mkdir(parents=True, exist_ok=True)
     except OSError as error:

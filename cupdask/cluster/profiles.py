@@ -138,6 +138,8 @@ class BatchProfile(_Table):
             raise ValueError("job_extra_directives should be a table for htcondor, and otherwise a list")
         if "://" in self.log_directory + self.shared_temp_directory:
             raise ValueError("log_directory and shared_temp_directory should be folders, not URLs")
+        if self.kind == "slurm" and "\\" in self.log_directory:
+            raise ValueError(f"Slurm cannot write logs to {self.log_directory}. Set a log_directory with no backslash")
         return self
 
 

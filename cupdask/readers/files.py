@@ -14,11 +14,14 @@ from fsspec.compression import compr
 from fsspec.core import url_to_fs
 from fsspec.utils import infer_compression
 
+from cupdask import storage
 from cupdask.errors import InputError
 
 
 def locate(path: str) -> tuple[AbstractFileSystem, str]:
     """Find the file system of a path or URL, and the path within it."""
+    if "://" in path:
+        return storage.filesystem(path)
     try:
         return url_to_fs(path)
     except (ImportError, ValueError) as error:

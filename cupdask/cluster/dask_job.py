@@ -1,0 +1,138 @@
+"""The DaskJob that Kubernetes' Dask operator turns into a scheduler, workers and a driver."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from dask.utils import parse_bytes
+
+from cupdask.cluster.environment import WORKER_VARIABLES
+from cupdask.cluster.profiles import TIMEOUT_VARIABLE, KubernetesProfile, Resources, time_limit
+from cupdask.errors import InputError
+
+Manifest = dict[str, Any]
+
+JOB_FILE = PurePosixPath("/etc/cupdask/job.toml")
+OUT_LABEL = "cupdask/out"
+_JOB_ANNOTATION = "cupdask/job"
+_SCRATCH = "/tmp"
+_OWN_VOLUMES = {"cupdask-scratch": PurePosixPath(_SCRATCH), "cupdask-job": JOB_FILE.parent}
+_PORT = 8786  # the operator's DASK_SCHEDULER_ADDRESS assumes it
+_SCHEDULER = "$(DASK_SCHEDULER_ADDRESS)"
+
+
+def dask_job(profile: KubernetesProfile, name: str, job_text: str, options: Sequence[str], out_id: str) -> Manifest:
+    """Run the job file `job_text` with these options of `cupdask run`.
+
+    The file travels as an annotation, which the driver's Pod mounts, so the DaskJob is the only object to create.
+    """
+    taken = {volume.name for volume in profile.volumes} & _OWN_VOLUMES.keys()
+    taken |= {m.mountPath for m in profile.volume_mounts if PurePosixPath(m.mountPath) in _OWN_VOLUMES.values()}
+    if taken:
+        raise InputError(f"The profile's volumes use {min(taken)}, which cupdask's Pods need. Choose another.")
+    command = ["cupdask", "run", str(JOB_FILE), "--cluster", _SCHEDULER, *map(_literal, options)]
+    return {
+        "apiVersion": "kubernetes.dask.org/v1",
+        "kind": "DaskJob",
+        "metadata": {
+            "name": name,
+            "namespace": profile.namespace,
+            # The operator copies labels to every Pod, where the NetworkPolicy looks for the first.
+            "labels": {"app.kubernetes.io/name": "cupdask", OUT_LABEL: out_id},
+            "annotations": {_JOB_ANNOTATION: job_text},
+        },
+        "spec": {
+            "job": {"spec": _driver(profile, command)},
+            "cluster": {"spec": {"scheduler": _scheduler(profile, name), "worker": _workers(profile)}},
+        },
+    }
+
+
+def require_mounted(profile: KubernetesProfile, path: str, *, to_write: bool) -> None:
+    """Refuse a path that the Pods do not share: results written there would vanish with them."""
+    if "://" in path:
+        return
+    mounts = [mount for mount in profile.volume_mounts if PurePosixPath(path).is_relative_to(mount.mountPath)]
+    if not mounts:
+        raise InputError(
+            f"The Pods cannot see {path}. Give --data and --out as URLs, or as paths under the profile's volume_mounts."
+        )
+    mount = max(mounts, key=lambda mount: len(mount.mountPath))
+    source = next(volume.model_dump() for volume in profile.volumes if volume.name == mount.name)
+    if to_write and (mount.readOnly or "emptyDir" in source):
+        raise InputError(f"{path} is on the volume {mount.name!r}, which keeps no results. Choose another --out.")
+
+
+def _driver(profile: KubernetesProfile, command: list[str]) -> Manifest:
+    pod = _pod(profile, "driver", command, profile.driver, {TIMEOUT_VARIABLE: f"{time_limit(profile):.0f}s"})
+    file = {"path": JOB_FILE.name, "fieldRef": {"fieldPath": f"metadata.annotations['{_JOB_ANNOTATION}']"}}
+    pod["volumes"].append({"name": "cupdask-job", "downwardAPI": {"items": [file]}})
+    pod["containers"][0]["volumeMounts"].append({"name": "cupdask-job", "mountPath": str(JOB_FILE.parent)})
+    # Restarting would repeat a mistake in the inputs for ever, and hold on to the workers.
+    return pod | {"restartPolicy": "Never"}
+
+
+def _scheduler(profile: KubernetesProfile, name: str) -> Manifest:
+    command = ["dask", "scheduler", f"--port={_PORT}", "--dashboard-address=127.0.0.1:8787"]
+    pod = _pod(profile, "scheduler", command, profile.scheduler, {})
+    pod["containers"][0] |= {
+        "ports": [{"name": "tcp-comm", "containerPort": _PORT, "protocol": "TCP"}],
+        "readinessProbe": {"tcpSocket": {"port": "tcp-comm"}, "periodSeconds": 5},
+    }
+    service = {
+        "type": "ClusterIP",
+        "selector": {"dask.org/cluster-name": name, "dask.org/component": "scheduler"},
+        "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": _PORT, "targetPort": "tcp-comm"}],
+    }
+    return {"spec": pod, "service": service}
+
+
+def _workers(profile: KubernetesProfile) -> Manifest:
+    command = ["dask", "worker", _SCHEDULER, "--name=$(DASK_WORKER_NAME)", "--nthreads=1", "--no-dashboard"]
+    command += ["--dashboard-address=127.0.0.1:0", f"--memory-limit={parse_bytes(profile.memory)}"]
+    resources = Resources(cpu=profile.cpu, memory=profile.memory)
+    return {"replicas": profile.workers, "spec": _pod(profile, "worker", command, resources, WORKER_VARIABLES)}
+
+
+def _pod(
+    profile: KubernetesProfile, role: str, command: list[str], resources: Resources, variables: dict[str, str]
+) -> Manifest:
+    """Meets Kubernetes' "restricted" Pod security standard."""
+    mounts = [mount.model_dump(exclude_defaults=True) for mount in profile.volume_mounts]
+    container = {
+        "name": role,
+        "image": profile.image,
+        "command": command,
+        "env": [{"name": name, "value": _literal(value)} for name, value in (variables | profile.env).items()],
+        "envFrom": [{"secretRef": {"name": secret}} for secret in profile.secrets],
+        "resources": {"requests": resources.model_dump(), "limits": {"memory": resources.memory}},
+        "volumeMounts": [{"name": "cupdask-scratch", "mountPath": _SCRATCH}, *mounts],
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    optional = {
+        "serviceAccountName": profile.service_account,
+        "nodeSelector": profile.node_selector,
+        "tolerations": profile.tolerations,
+        "imagePullSecrets": [{"name": secret} for secret in profile.image_pull_secrets],
+    }
+    return {
+        "containers": [container],
+        "volumes": [{"name": "cupdask-scratch", "emptyDir": {}}, *(volume.model_dump() for volume in profile.volumes)],
+        "automountServiceAccountToken": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": profile.user,
+            "fsGroup": profile.user,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _literal(text: str) -> str:
+    """Kubernetes expands $(NAME) in commands and variables, and reads $$ as $."""
+    return text.replace("$", "$$")

@@ -1,0 +1,16 @@
+# Dask runs any code that reaches its ports, so only cupdask's own Pods may reach them.
+# This has effect only where the cluster's network plugin enforces policies.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cupdask
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cupdask
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: cupdask
