@@ -111,6 +111,17 @@ def write_bytes(url: str, content: bytes) -> None:
     draft.replace(path)
 
 
+def move_folder(url: str, destination: str) -> None:
+    """Rename a folder. An object store has none, so there every file is copied before any is deleted."""
+    (fs, path), (_, new_path) = filesystem(url), filesystem(destination)
+    if isinstance(fs, LocalFileSystem):
+        fs.mv(path, new_path)
+        return
+    for file in fs.find(path):
+        fs.cp_file(file, new_path + file.removeprefix(path))
+    remove(url)
+
+
 def remove(url: str) -> None:
     """Delete a file or a whole folder, if it is there."""
     fs, path = filesystem(url)

@@ -28,15 +28,17 @@ def s3(new_site, study):
         yield site
 
 
-def test_a_job_wholly_on_s3_equals_a_local_run_and_resumes(s3, assert_as_local):
+def test_a_job_wholly_on_s3_equals_a_local_run_and_a_rerun_keeps_the_old_model(s3, assert_as_local):
     bucket = s3.folder / "buckets/study"
     command = ["cupdask", "run", "s3://study/data/job.toml", "--out=s3://study/out", "--workers=1"]
     s3.run(*command)
     assert_as_local(bucket / "out")
     assert [path for path in (bucket / "out/predictions").glob(".*.zarr/**/*") if path.is_file()] == []
-    written = (bucket / "out/predictions/probabilities.tsv").stat().st_mtime_ns
-    s3.run(*command)
-    assert (bucket / "out/predictions/probabilities.tsv").stat().st_mtime_ns == written
+
+    model = (bucket / "out/model/model.json").read_text()
+    s3.run(*command, "--seed=1")
+    assert len(list((bucket / "out/cohort.zarr/log").glob("*/zarr.json"))) == 1
+    assert [path.read_text() for path in bucket.glob("out/model.replaced-*/model.json")] == [model]
 
 
 @pytest.mark.parametrize(
