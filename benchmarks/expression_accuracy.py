@@ -54,7 +54,8 @@ def other_platforms(model, work, options):
     liver = predict("liver_metastases")
     metastases, colons = (liver[liver["sample_type"] == kind] for kind in ("metastasis", "normal"))
     print(
-        f"  liver metastases: first {metastases['top1'].value_counts().to_dict()}, {metastases['called'].sum()} called; "
+        f"  liver metastases: first {metastases['top1'].value_counts().to_dict()}, "
+        f"{metastases['called'].sum()} called; "
         f"normal colons: {colons['called'].sum()} of {len(colons)} called"
     )
     su = predict("su2001_array")
@@ -66,7 +67,8 @@ def other_platforms(model, work, options):
     )
     few = predict("ramaswamy2001_array")
     print(
-        f"  ramaswamy2001: {few['called'].sum()} called, {few['flags'].str.contains('too few').sum()} of {len(few)} flagged"
+        f"  ramaswamy2001: {few['called'].sum()} called, "
+        f"{few['flags'].str.contains('too few').sum()} of {len(few)} flagged"
     )
 
 

@@ -1,14 +1,15 @@
 """The command line's grammar. An option that is not given is left out, so defaults live with the functions."""
 
-from argparse import SUPPRESS, Action, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from cupdask import __version__
+from cupdask.cli.data_arguments import ingest_options, input_options, learning_options
 from cupdask.errors import InputError
 
 _MODELS = (
-    "hidden-genome (the default), gene-lasso, gene-forest, recorded-variants, locup, ridge, xgboost, "
+    "ensemble (the default), hidden-genome, gene-lasso, gene-forest, recorded-variants, locup, ridge, xgboost, "
     "svm-linear, svm-rbf, knn or logistic"
 )
 
@@ -21,14 +22,6 @@ class _Parser(ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
 
-class _Setting(Action):
-    def __call__(self, parser: ArgumentParser, namespace: Namespace, text: Any, option: str | None = None) -> None:
-        key, equals, value = text.partition("=")
-        if not equals:
-            parser.error(f"--set takes KEY=VALUE, not {text!r}")
-        vars(namespace).setdefault(self.dest, {})[key.strip()] = value.strip()
-
-
 def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     parser = _Parser(
         prog="cupdask",
@@ -36,7 +29,20 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     )
     parser.add_argument("--version", action="version", version=f"cupdask {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add_options in (_demo, _ingest, _info, _evaluate, _train, _predict, _simulate, _run):
+    for add_options in (
+        _demo,
+        _ingest,
+        _info,
+        _evaluate,
+        _train,
+        _predict,
+        _compare,
+        _relabel,
+        _withdraw,
+        _simulate,
+        _run,
+        _submit,
+    ):
         summary = add_options.__doc__
         add_options(commands.add_parser(add_options.__name__[1:], help=summary, description=summary))
     return vars(parser.parse_args(arguments))
@@ -51,7 +57,7 @@ def _demo(parser: ArgumentParser) -> None:
 def _ingest(parser: ArgumentParser) -> None:
     """Add samples to a cohort, which is made if need be."""
     parser.add_argument("cohort", metavar="COHORT", help="a folder or URL, such as study.zarr")
-    _input_options(parser)
+    ingest_options(parser)
     _cluster_options(parser)
 
 
@@ -65,13 +71,19 @@ def _evaluate(parser: ArgumentParser) -> None:
     """Cross-validate models on a cohort, keeping patients whole."""
     parser.add_argument("cohort", metavar="COHORT")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    parser.add_argument("--model", metavar="NAME", action="append", help=f"{_MODELS}; may be repeated")
+    parser.add_argument(
+        "--model", metavar="NAME", action="append", help=f"{_MODELS}; or a trained model's folder. May be repeated."
+    )
+    parser.add_argument(
+        "--by", metavar="COLUMN", action="append", help="a sheet column to break results down by; may be repeated"
+    )
+    parser.add_argument("--paired", metavar="COHORT", help="the same patients from another pipeline, to score as well")
     parser.add_argument("--folds", metavar="N", type=int, help="outer folds (5)")
     parser.add_argument("--repeats", metavar="N", type=int, help="repeats with other folds (1)")
     parser.add_argument(
         "--hold-out", action="store_true", help="one 4:1 split (1:1 for a large class) in place of folds"
     )
-    _learning_options(parser)
+    learning_options(parser)
     _cluster_options(parser)
 
 
@@ -81,7 +93,7 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="MODEL", required=True, help="the folder to save it in")
     parser.add_argument("--model", metavar="NAME", help=_MODELS)
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
-    _learning_options(parser)
+    learning_options(parser)
     _cluster_options(parser)
 
 
@@ -89,9 +101,31 @@ def _predict(parser: ArgumentParser) -> None:
     """Name the tissue of origin of a cohort's samples, or of those in files."""
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("cohort", metavar="COHORT", nargs="?", help="in place of input files")
+    parser.add_argument("--priors", metavar="TABLE", help="how common each type is locally: cancer_type, share")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    _input_options(parser)
+    input_options(parser)
     _cluster_options(parser)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    """Compare two models on the patients that neither trained on."""
+    parser.add_argument("old", metavar="OLD_MODEL")
+    parser.add_argument("new", metavar="NEW_MODEL")
+    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
+    _cluster_options(parser)
+
+
+def _relabel(parser: ArgumentParser) -> None:
+    """Correct samples' cancer types, or other columns of their sheet."""
+    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("--samples", metavar="SHEET", required=True, help="sample, and the columns to replace")
+
+
+def _withdraw(parser: ArgumentParser) -> None:
+    """Erase patients, with all their samples and data, from a cohort."""
+    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("--samples", metavar="SHEET", required=True, help="a sample or a patient column")
 
 
 def _simulate(parser: ArgumentParser) -> None:
@@ -106,37 +140,26 @@ def _simulate(parser: ArgumentParser) -> None:
 
 def _run(parser: ArgumentParser) -> None:
     """Run the steps of a job file, or those that an earlier run left unfinished."""
-    parser.add_argument("job", metavar="JOB.toml")
-    parser.add_argument("--data", metavar="DIR", help="what the job's paths are relative to (its own folder)")
-    parser.add_argument("--out", metavar="DIR", help="where to write (results/JOB)")
+    _job_options(parser)
     _cluster_options(parser)
 
 
-def _input_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("inputs", "A PATH is a file, a folder or a glob.")
-    group.add_argument("--samples", metavar="SHEET", help="the sample sheet; without it, all samples in the files")
-    for option, what in {
-        "mutations": "MAF files",
-        "spectra": "SBS-96 or ID-83 count tables",
-        "expression": "tables of genes by samples, on any scale",
-    }.items():
-        group.add_argument(f"--{option}", metavar="PATH", nargs="+", action="extend", help=what)
-    group.add_argument("--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts")
+def _submit(parser: ArgumentParser) -> None:
+    """Queue a job on a batch system or Kubernetes, and return."""
+    _job_options(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print the script or manifest, and queue nothing")
+    _cluster_options(parser, profile_required=True)
 
 
-def _learning_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("learning")
-    group.add_argument("--gene-list", metavar="FILE", help="genes to use as meta-features (else they are screened)")
-    group.add_argument("--normal-tissues", metavar="TABLE", help="expression of normal tissues that the cohort lacks")
-    group.add_argument("--label-map", metavar="FILE", help="two columns: a cancer type, and its new name")
-    group.add_argument(
-        "--min-class-size", metavar="N", type=int, help="pool types with fewer patients into 'other' (10)"
-    )
-    group.add_argument("--set", metavar="KEY=VALUE", action=_Setting, help="a model's setting; may be repeated")
+def _job_options(parser: ArgumentParser) -> None:
+    parser.add_argument("job", metavar="JOB.toml")
+    parser.add_argument("--data", metavar="DIR", help="what the job's paths are relative to (its own folder)")
+    parser.add_argument("--out", metavar="DIR", help="where to write (results/JOB)")
 
 
-def _cluster_options(parser: ArgumentParser) -> None:
+def _cluster_options(parser: ArgumentParser, profile_required: bool = False) -> None:
     group = parser.add_argument_group("computing")
-    group.add_argument("--cluster", metavar="WHERE", help="local (the default) or a scheduler's address")
+    where = "a profile" if profile_required else "local (the default), a scheduler's address, or a profile (TOML)"
+    group.add_argument("--cluster", metavar="WHERE", required=profile_required, help=where)
     group.add_argument("--workers", metavar="N", type=int, help="worker processes (one for each core)")
     group.add_argument("--seed", metavar="N", type=int, help="the seed of every random choice (0)")

@@ -18,7 +18,10 @@ def show(command: str, result: Any, options: Options) -> None:
     if not console.is_terminal:
         console.width = 200
     for item in _SUMMARIES[command](result, options):
-        console.print(item, soft_wrap=isinstance(item, str))
+        if isinstance(item, str):
+            print(item)
+        else:
+            console.print(item)
 
 
 def _ingest(report: Any, options: Options) -> Lines:
@@ -34,7 +37,7 @@ def _info(facts: dict[str, Any], options: Options) -> Lines:
     if facts["kind"] == "model":
         yield from _model(facts)
         return
-    yield f"A cohort of {facts['samples']:,} samples from {facts['patients']:,} patients, in {facts['batches']:,} batch(es)."
+    yield "A cohort. Samples: {samples:,}. Patients: {patients:,}. Batches: {batches:,}.".format(**facts)
     yield f"Evidence: {_measured(facts['measured'])}."
     if facts["calls"]:
         yield f"{facts['calls']:,} mutation calls, on {_build(facts['build'])}."
@@ -44,8 +47,8 @@ def _info(facts: dict[str, Any], options: Options) -> Lines:
 
 def _model(facts: dict[str, Any]) -> Lines:
     yield (
-        f"A {facts['model']} model of {len(facts['classes'])} classes, trained on {facts['provenance']['samples']:,} samples. "
-        f"It reads {', '.join(facts['evidence'])}."
+        f"The model {facts['model']}, of {len(facts['classes'])} classes, "
+        f"trained on {facts['provenance']['samples']:,} samples. It reads {', '.join(facts['evidence'])}."
     )
     yield _table(
         ("in the inner folds", "tumours", "ranked first", "calls", "right calls"),
@@ -63,24 +66,28 @@ def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
         "PR-AUC": "macro_pr_auc",
         "top-1": "top1_accuracy",
         "top-3": "top3_accuracy",
-        "log loss": "log_loss",
+        "calibration": "calibration_error",
+        "coverage": "set_coverage",
         "called": "share_called",
         "right": "call_precision",
     }
+    rows = []
+    for name, scores in metrics["models"].items():
+        rows.append((name, scores))
+        rows += [(f"  without {lost.replace('_', ' ')}", own) for lost, own in scores.get("without", {}).items()]
+        rows += [
+            (f"  paired patients, {side.replace('_', ' ')}", own) for side, own in scores.get("paired", {}).items()
+        ]
     yield _table(
-        ("model", "tumours", *columns),
-        (
-            (name, scores["tumours"], *(scores[key] for key in columns.values()))
-            for name, scores in metrics["models"].items()
-        ),
+        ("model", "tumours", *columns), ((name, own["tumours"], *map(own.get, columns.values())) for name, own in rows)
     )
     experiments = {name: scores["experiments"] for name, scores in metrics["models"].items() if "experiments" in scores}
     if experiments:
         names = list(dict.fromkeys(name for table in experiments.values() for name in table))
-        rows = (
+        accuracies = (
             (model, *(table.get(name, {}).get("accuracy") for name in names)) for model, table in experiments.items()
         )
-        yield _table(("accuracy in experiment", *names), rows)
+        yield _table(("accuracy in experiment", *names), accuracies)
     yield f"Every metric is in {options['out']}/metrics.json."
 
 
@@ -88,7 +95,30 @@ def _predict(table: Any, options: Options) -> Lines:
     shown = table.head(_ROWS_SHOWN)[["sample", "call", "top1", "p1", "flags"]]
     yield _table(("sample", "call", "leading type", "probability", "flags"), shown.itertuples(index=False))
     n_called = (table["call"] != "").sum()
-    yield f"Called {n_called:,} of {len(table):,} samples; all are in {options['out']}/predictions.tsv. For research use."
+    yield f"Called {n_called:,} of {len(table):,} samples. All are in {options['out']}/predictions.tsv."
+    yield "For research use."
+
+
+def _compare(metrics: dict[str, Any], options: Options) -> Lines:
+    yield from _evaluate(metrics, options)
+    yield f"The call changed for {metrics['changed_calls']:,} of {metrics['samples']:,} samples: see changed_calls.tsv."
+
+
+def _relabel(changes: dict[str, int], options: Options) -> Lines:
+    yield (
+        "Changed: "
+        + (", ".join(f"{column} of {count:,} samples" for column, count in changes.items()) or "nothing")
+        + "."
+    )
+
+
+def _withdraw(counts: dict[str, int], options: Options) -> Lines:
+    yield "Erased. Patients: {patients:,}. Samples: {samples:,}.".format(**counts)
+    yield "Input files, and models and results made earlier, are as they were."
+
+
+def _submit(submission: Any, options: Options) -> Lines:
+    yield str(submission).rstrip("\n")
 
 
 def _simulate(counts: dict[str, int], options: Options) -> Lines:
@@ -97,7 +127,9 @@ def _simulate(counts: dict[str, int], options: Options) -> Lines:
 
 def _run(outcomes: list[Any], options: Options) -> Lines:
     for outcome in outcomes:
-        if outcome.result is not None:
+        if outcome.result is None:
+            yield f"== {outcome.step.name}: done earlier"
+        else:
             yield f"\n== {outcome.step.name} ({outcome.seconds:.1f} s)"
             yield from _SUMMARIES[outcome.step.name](outcome.result, outcome.step.options)
 
@@ -133,5 +165,19 @@ def _cell(value: Any) -> str:
 
 
 _SUMMARIES = {
-    summary.__name__[1:]: summary for summary in (_demo, _ingest, _info, _evaluate, _train, _predict, _simulate, _run)
+    summary.__name__[1:]: summary
+    for summary in (
+        _demo,
+        _ingest,
+        _info,
+        _evaluate,
+        _train,
+        _predict,
+        _compare,
+        _relabel,
+        _withdraw,
+        _simulate,
+        _run,
+        _submit,
+    )
 }

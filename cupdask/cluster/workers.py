@@ -1,9 +1,9 @@
 """Flat, single-threaded tasks on Dask workers, submitted by the driver alone."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from distributed import Client, Future, KilledWorker
 from threadpoolctl import ThreadpoolController
 
 from cupdask import progress
+from cupdask.cluster.turns import Turns
 from cupdask.errors import InputError
 
 Result = TypeVar("Result")
@@ -40,6 +41,7 @@ class Workers:
     client: Client
     priority: int = 0
     tally: Tally | None = None
+    turns: Turns = field(default_factory=Turns)
 
     @property
     def n_threads(self) -> int:
@@ -49,10 +51,16 @@ class Workers:
         return replace(self, tally=Tally(stage))
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future:
+        def ended(_: Future) -> None:
+            self.turns.end()
+            if self.tally:
+                self.tally.add(finished=1)
+
+        self.turns.begin()
         future = self.client.submit(_SingleThreaded(function), *args, pure=False, priority=self.priority)
-        if tally := self.tally:
-            tally.add(submitted=1)
-            future.add_done_callback(lambda _: tally.add(finished=1))
+        if self.tally:
+            self.tally.add(submitted=1)
+        future.add_done_callback(ended)
         return future
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
@@ -80,9 +88,15 @@ class Workers:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def as_scheduler(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def as_scheduler(self) -> Iterator[None]:
         """Within this, Dask collections that this thread computes run on these workers."""
-        return self.client.as_current()
+        self.turns.begin()
+        try:
+            with self.client.as_current():
+                yield
+        finally:
+            self.turns.end()
 
     def call(self, function: Callable[..., Result], *args: Any) -> Result:
         return self.gather([self.submit(function, *args)])[0]

@@ -35,7 +35,10 @@ Spans = Sequence[tuple[Span, IntArray]]
 
 @dataclass(frozen=True)
 class BlockPlan:
-    """`spans` says, for each kind of evidence, where the block's data was staged."""
+    """`spans` says, for each kind of evidence, where the block's data was staged.
+
+    `panels` has the genes of those of its assays that are known.
+    """
 
     url: str
     batch: str
@@ -44,6 +47,7 @@ class BlockPlan:
     sequenced: BoolArray
     has_context: bool
     spans: Mapping[str, Spans]
+    panels: Mapping[str, tuple[str, ...]]
 
 
 def block_starts(n_calls: IntArray) -> IntArray:
@@ -70,6 +74,8 @@ def write_block(plan: BlockPlan) -> tuple[BlockEntry, pd.DataFrame]:
         parts.write_calls(place(schema.MUTATIONS), calls, n_samples)
     for kind in schema.EVIDENCE[1:]:
         features, values = _gathered(plan.spans.get(kind, ()), n_samples)
+        if kind == schema.PANEL:
+            features, values = _on_panel(plan.samples["assay"], plan.panels)
         if kind == schema.SBS96 and plan.has_context:
             counted = _counted_spectra(calls, plan.sequenced)
             tabled = pd.DataFrame(values, columns=features).reindex(columns=SBS96).to_numpy(np.float32)
@@ -101,6 +107,14 @@ def _counted_spectra(calls: pd.DataFrame, sequenced: BoolArray) -> FloatArray:
     n_snvs = burden(calls[substitution_classes(calls) >= 0], n_samples)
     counts[~sequenced | (counts.sum(axis=1) < _CONTEXT_SHARE * n_snvs)] = np.nan
     return counts
+
+
+def _on_panel(assays: pd.Series, panels: Mapping[str, tuple[str, ...]]) -> tuple[tuple[str, ...], FloatArray]:
+    genes = tuple(sorted({gene for panel in panels.values() for gene in panel}))
+    values = np.full((len(assays), len(genes)), np.nan, np.float32)
+    for assay, panel in panels.items():
+        values[(assays == assay).to_numpy()] = np.where(np.isin(genes, panel), 1, np.nan)
+    return genes, values
 
 
 def _gathered(spans: Spans, n_samples: int) -> tuple[tuple[str, ...], FloatArray]:

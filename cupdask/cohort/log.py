@@ -1,6 +1,7 @@
 """The cohort's log: uniquely named records, each written after the data that it names."""
 
 import json
+import re
 import uuid
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from cupdask.cohort.schema import FORMAT, FORMAT_VERSION, Record
 from cupdask.errors import InputError
 
 _METADATA = "zarr.json"
+_NAME = re.compile(r"\d{8}T\d{12}-[0-9a-f]{8}")
 
 
 def new_name() -> str:
@@ -22,10 +24,13 @@ def is_cohort(url: str) -> bool:
 def found(url: str) -> None:
     """Make an empty cohort unless there is one. Every writer writes the same bytes, so they may race."""
     storage.require_folder(url)
-    occupied = any(not name.startswith(".") for name in storage.children(url))
+    if any(not name.startswith(".") for name in storage.children(url)) and not is_cohort(url):
+        raise InputError(f"{url} holds other files and is not a cohort. Choose a new or empty folder.")
+    _write_skeleton(url)
+
+
+def _write_skeleton(url: str) -> None:
     if not is_cohort(url):
-        if occupied:
-            raise InputError(f"{url} holds other files and is not a cohort. Choose a new or empty folder.")
         write_group(url, {"format": FORMAT, "format_version": FORMAT_VERSION})
     for folder in ("data", "log"):
         if not storage.exists(f"{url}/{folder}/{_METADATA}"):
@@ -52,7 +57,7 @@ def read_records(url: str) -> list[Record]:
 
 
 def publish(url: str, record: Record) -> None:
-    found(url)
+    _write_skeleton(url)  # a first ingest that failed beside this one may have taken it away
     write_group(f"{url}/log/{record.name}", record.model_dump(mode="json"))
 
 
@@ -60,6 +65,15 @@ def discard(url: str, name: str) -> None:
     """Retract a record, if it was published, and delete the data written for it."""
     storage.remove(f"{url}/log/{name}")
     storage.remove(f"{url}/data/{name}")
+
+
+def unmark(url: str, name: str) -> None:
+    """Tell the writer of a data folder, if it is still alive, that it may no longer publish."""
+    storage.remove(f"{url}/data/{name}/{_METADATA}")
+
+
+def is_marked(url: str, name: str) -> bool:
+    return storage.exists(f"{url}/data/{name}/{_METADATA}")
 
 
 def remove_if_empty(url: str) -> None:
@@ -78,7 +92,7 @@ def write_group(url: str, attributes: dict[str, object] | None = None) -> None:
 
 
 def _members(url: str) -> list[str]:
-    return [name for name in storage.children(url) if name != _METADATA and not name.startswith(".")]
+    return [name for name in storage.children(url) if _NAME.fullmatch(name)]
 
 
 def _attributes(url: str) -> dict:

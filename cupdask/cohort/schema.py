@@ -13,7 +13,8 @@ SBS96 = "sbs96"
 ID83 = "id83"
 COPY_NUMBER = "copy_number"
 EXPRESSION = "expression"
-EVIDENCE = (MUTATIONS, SBS96, ID83, COPY_NUMBER, EXPRESSION)
+PANEL = "panel"  # 1 for each gene of the sample's panel
+EVIDENCE = (MUTATIONS, SBS96, ID83, COPY_NUMBER, EXPRESSION, PANEL)
 
 # A variant is stored once in a block; a call says that one sample carries it.
 VARIANT_COLUMNS = ("key", "chromosome", "position", "ref", "alt")
@@ -40,7 +41,7 @@ class Record(BaseModel):
     """One change to a cohort. Its blocks are new, or take the place of those with the same identity.
 
     `sequence` is one more than the highest that its writer saw, so records replay in causal order
-    whatever the clocks of the machines said.
+    whatever the clocks of the machines said. A batch has a digest of its `files`, and may have a `label`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -49,4 +50,6 @@ class Record(BaseModel):
     sequence: int
     kind: Literal["batch", "relabel", "withdraw"]
     build: str | None = None
+    files: str | None = None
+    label: str | None = None
     blocks: tuple[BlockEntry, ...]

@@ -29,9 +29,7 @@ class Evidence:
         return self.measured[kind].to_numpy()
 
     def without_primary_sites(self) -> "Evidence":
-        """The site of anything but a metastasis gives its type away, so learning and testing hide it."""
-        sites = self.samples["biopsy_site"].where(self.samples["sample_type"] == "metastasis", "")
-        return replace(self, samples=self.samples.assign(biopsy_site=sites))
+        return replace(self, samples=without_primary_sites(self.samples))
 
     def matrix(self, kind: str, features: Sequence[str]) -> FloatArray:
         """(n_samples, n_features) values of `features`, NaN where they were not measured."""
@@ -107,3 +105,8 @@ def named_columns(names: Sequence[str], values: FloatArray, wanted: Sequence[str
     result = values.take(columns, axis=1)
     result[:, columns < 0] = np.nan
     return result
+
+
+def without_primary_sites(samples: pd.DataFrame) -> pd.DataFrame:
+    """The site of anything but a metastasis gives its type away, so learning and testing hide it."""
+    return samples.assign(biopsy_site=samples["biopsy_site"].where(samples["sample_type"] == "metastasis", ""))

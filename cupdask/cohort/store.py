@@ -85,6 +85,8 @@ def commit(seen: Cohort, record: Record) -> None:
 
 
 def _require_no_conflict(seen: Cohort, record: Record) -> None:
+    if not log.is_marked(seen.url, record.name):
+        raise InputError(f"A withdrawal ran on {seen.url} meanwhile, so this command changed nothing. Run it again.")
     known, sheet_of = {*seen.snapshot, record.name}, _sheet_reader(seen.url)
     for rival in log.read_records(seen.url):
         if rival.name in known:
@@ -93,7 +95,7 @@ def _require_no_conflict(seen: Cohort, record: Record) -> None:
             loser = _first_in_conflict([rival, record], (*rival.blocks, *record.blocks), sheet_of)
         except FileNotFoundError:
             continue  # the rival has retracted
-        if loser:
+        if loser or {entry.identity for entry in rival.blocks} & {entry.identity for entry in record.blocks}:
             raise InputError(
                 f"Another command changed {seen.url} meanwhile, with the same samples or another genome "
                 "build. This one changed nothing. See cupdask info, then run it again."

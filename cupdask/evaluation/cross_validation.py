@@ -1,8 +1,7 @@
 """Repeated, stratified, patient-grouped, nested cross-validation."""
 
-from collections.abc import Mapping
+import logging
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,22 @@ import pandas as pd
 from cupdask import progress
 from cupdask.cluster.workers import Workers
 from cupdask.cohort import schema
-from cupdask.cohort.selection import Evidence
+from cupdask.cohort.selection import Selection
+from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError
+from cupdask.evaluation.answers import Answers
+from cupdask.evaluation.finished_folds import FinishedFolds
 from cupdask.evaluation.metastases import run_experiments
+from cupdask.evaluation.results import FoldResult
 from cupdask.models.model import Model
 from cupdask.models.planner import train_models
 from cupdask.models.predictions import Predictions
 from cupdask.models.recipe import Recipe, Resources, Subset
 from cupdask.models.training_set import TrainingSet
-from cupdask.numerics.arrays import IntArray
 from cupdask.sampling.folds import paper_hold_out
+from cupdask.sampling.masking import Masking, maskings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,18 +33,6 @@ class Fold(Subset):
 
     repeat: int
     number: int
-
-
-@dataclass(frozen=True)
-class FoldResult:
-    """Predictions for the held-out `rows`, by a model that learnt everything without them."""
-
-    repeat: int
-    fold: int
-    rows: IntArray
-    predictions: Predictions
-    chosen: Mapping[str, Any]
-    experiments: pd.DataFrame | None
 
 
 def outer_folds(everyone: TrainingSet, n_folds: int, n_repeats: int) -> list[Fold]:
@@ -64,23 +57,67 @@ def hold_outs(everyone: TrainingSet, n_repeats: int) -> list[Fold]:
     return folds
 
 
-def cross_validate(
-    name: str,
-    recipe: Recipe,
-    everyone: TrainingSet,
-    folds: list[Fold],
-    resources: Resources,
-    workers: Workers,
-) -> list[FoldResult]:
-    advance = progress.begin(f"{name}: folds", len(folds))
+@dataclass(frozen=True)
+class CrossValidation:
+    """`paired` is a second cohort with some of the same patients, as another pipeline saw them."""
 
-    def test(fold: Fold, model: Model, workers: Workers) -> FoldResult:
-        held_out = everyone.where(~fold.rows, f"{fold.name}/held-out")
-        edits = [Evidence.without_primary_sites] * len(held_out.selection.blocks)
-        predictions, experiments = model.predict(held_out.selection, workers, edits=edits), None
-        if schema.EXPRESSION in model.predictor.needs and not everyone.tumours.all():
-            experiments = run_experiments(model, fold.of(everyone), held_out, predictions, workers)
-        advance()
-        return FoldResult(fold.repeat, fold.number, np.flatnonzero(~fold.rows), predictions, model.chosen, experiments)
+    name: str
+    recipe: Recipe
+    everyone: TrainingSet
+    folds: list[Fold]
+    paired: Cohort | None = None
 
-    return train_models(recipe, everyone, folds, resources, workers, test)
+    def run(self, resources: Resources, workers: Workers, finished: FinishedFolds) -> list[FoldResult]:
+        results = {fold.name: finished.load(fold.name) for fold in self.folds}
+        unfinished = [fold for fold in self.folds if results[fold.name] is None]
+        if n_finished := len(self.folds) - len(unfinished):
+            logger.info(f"{self.name}: {n_finished} of {len(self.folds)} folds were finished earlier.")
+        advance = progress.begin(f"{self.name}: folds", len(unfinished))
+
+        def test(fold: Fold, model: Model, workers: Workers) -> FoldResult:
+            result = self._test(fold, model, workers)
+            finished.save(fold.name, result)
+            advance()
+            return result
+
+        fresh = iter(
+            train_models(self.recipe, self.everyone, unfinished, resources, workers, test) if unfinished else ()
+        )
+        return [results[fold.name] or next(fresh) for fold in self.folds]
+
+    def _test(self, fold: Fold, model: Model, workers: Workers) -> FoldResult:
+        rows, held_out = np.flatnonzero(~fold.rows), self.everyone.where(~fold.rows, f"{fold.name}/held-out")
+        predictions, experiments = predict_masked(model, held_out.selection, workers), None
+        if schema.EXPRESSION in model.predictor.needs and not self.everyone.tumours.all():
+            experiments = run_experiments(model, fold.of(self.everyone), held_out, predictions, workers)
+
+        def answers(predicted: Predictions) -> Answers:
+            labels = np.where(predicted.scores.scored, held_out.labels, -1)
+            return Answers.of(predicted, rows, labels, len(model.classes))
+
+        hidden = maskings(model.predictor.needs) if self.recipe.does_without else {}
+        without = {
+            name: answers(predict_masked(model, held_out.selection, workers, masking))
+            for name, masking in hidden.items()
+        }
+        paired = self._paired(answers(predictions), model, workers)
+        return FoldResult(fold.repeat, fold.number, rows, predictions, model.chosen, experiments, without, paired)
+
+    def _paired(self, own: Answers, model: Model, workers: Workers) -> dict[str, Answers]:
+        if self.paired is None:
+            return {}
+        patients, samples = self.everyone.samples["patient"].iloc[own.rows], self.paired.samples
+        label_of = pd.Series(own.labels, patients.to_numpy()).groupby(level=0).first()
+        shared = (samples["patient"].isin(patients) & (samples["sample_type"] != "normal")).to_numpy()
+        if not shared.any():
+            return {}
+        predictions = predict_masked(model, self.paired.everyone().where(shared), workers)
+        labels = label_of[samples["patient"][shared]].to_numpy()
+        return {
+            "this_cohort": own.take(patients.isin(samples["patient"][shared]).to_numpy()),
+            "paired_cohort": Answers.of(predictions, np.flatnonzero(shared), labels, len(model.classes)),
+        }
+
+
+def predict_masked(model: Model, selection: Selection, workers: Workers, masking: Masking | None = None) -> Predictions:
+    return model.predict(selection, workers, edits=[masking or Masking()] * len(selection.blocks))

@@ -4,7 +4,7 @@ P asks for the tissue of tumours and normals alike. S mixes each tumour with a n
 whose site the model is told.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any, get_args
 
@@ -27,7 +27,7 @@ _PURITY_BINS = (0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 
 def run_experiments(
     model: Model, training: TrainingSet, held_out: TrainingSet, as_they_are: Predictions, workers: Workers
-) -> pd.DataFrame:
+) -> dict[str, np.ndarray]:
     """A row for each question asked: `experiment`, `right`, `called`, and in S `purity` and its `estimate`."""
     top = as_they_are.leading
     at_home = np.array(home_tissues(training), object)[top] == sample_tissues(held_out)
@@ -55,12 +55,12 @@ def run_experiments(
                 }
             )
             tables.append(table[held_out.tumours & held_out.measured["expression"].to_numpy()])
-    return pd.concat(tables)
+    return {name: column.to_numpy() for name, column in pd.concat(tables).items()}
 
 
-def summarise_experiments(tables: Sequence[pd.DataFrame]) -> dict[str, Any]:
+def summarise_experiments(tables: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
     summary: dict[str, Any] = {}
-    for name, table in pd.concat(tables).groupby("experiment", sort=False):
+    for name, table in pd.concat(map(pd.DataFrame, tables)).groupby("experiment", sort=False):
         summary[name] = {"samples": len(table), "accuracy": table["right"].mean()}
         if name != "P":
             bins = (

@@ -1,24 +1,15 @@
 """The metrics of out-of-fold predictions: pooled over the folds of a repeat, then averaged over repeats."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
-from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
-from cupdask.numerics.metrics import interpolated_pr_area, rank_of_truth
+from cupdask.evaluation.answers import Answers
+from cupdask.numerics.arrays import IntArray
+from cupdask.numerics.metrics import interpolated_pr_area
 
 _MACRO = ("pr_auc", "pr_auc_interpolated", "roc_auc", "precision", "recall", "f1")
-
-
-@dataclass(frozen=True)
-class Answers:
-    """Tumours of known type, with what was predicted for them."""
-
-    labels: IntArray
-    probabilities: FloatArray
-    called: BoolArray
 
 
 def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any]:
@@ -29,7 +20,7 @@ def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any
         for answers in repeats
     )
     return {
-        **_across(scored, lambda values: float(np.mean(values))),
+        **mean_over(scored),
         "sd": _across(scored, lambda values: float(np.std(values, ddof=1)) if len(values) > 1 else None),
         "confusion_matrix": {"classes": classes, "true_by_predicted": np.asarray(confusion).tolist()},
     }
@@ -37,8 +28,7 @@ def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any
 
 def score(answers: Answers, classes: tuple[str, ...]) -> dict[str, Any]:
     """One repeat's metrics. Macro means are over the classes that occur."""
-    labels, probabilities = answers.labels, answers.probabilities
-    top, rank = probabilities.argmax(axis=1), rank_of_truth(probabilities, labels)
+    labels, top = answers.labels, answers.probabilities.argmax(axis=1)
     present = np.unique(labels)
     by_class = {classes[number]: _one_against_rest(answers, top, number) for number in present}
     macro = {f"macro_{name}": _mean([entry[name] for entry in by_class.values()]) for name in _MACRO}
@@ -46,12 +36,8 @@ def score(answers: Answers, classes: tuple[str, ...]) -> dict[str, Any]:
     return {
         **macro,
         **{f"micro_{name}": value for name, value in zip(("precision", "recall", "f1"), micro, strict=False)},
-        "top1_accuracy": np.mean(rank == 0),
-        "top3_accuracy": np.mean(rank < 3),
         "balanced_accuracy": macro["macro_recall"],
-        "log_loss": -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-15)).mean(),
-        "share_called": answers.called.mean(),
-        "call_precision": _mean(rank[answers.called] == 0),
+        **answers.headline(),
         "by_class": by_class,
     }
 
@@ -75,6 +61,15 @@ def _one_against_rest(answers: Answers, top: IntArray, number: int) -> dict[str,
 def _mean(values: Any) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if known else None
+
+
+def mean_over(repeats: list[Any]) -> Any:
+    """The mean of each figure of a nested table. A count that never varies stays a whole number."""
+    return _across(repeats, lambda values: int(values[0]) if _one_count(values) else float(np.mean(values)))
+
+
+def _one_count(values: list[Any]) -> bool:
+    return isinstance(values[0], int | np.integer) and len(set(values)) == 1
 
 
 def _across(repeats: list[Any], statistic: Any) -> Any:

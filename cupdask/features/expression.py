@@ -115,10 +115,10 @@ class ExpressionSpace:
         return centred
 
 
-def measured_alike(values: FloatArray) -> list[tuple[list[int], BoolArray]]:
+def measured_alike(values: FloatArray) -> list[tuple[np.ndarray, BoolArray]]:
     """The rows that share each pattern of measured columns, and that pattern."""
     measured = ~np.isnan(values)
     groups: dict[bytes, list[int]] = {}
     for row, pattern in enumerate(np.packbits(measured, axis=1)):
         groups.setdefault(pattern.tobytes(), []).append(row)
-    return [(rows, measured[rows[0]]) for rows in groups.values()]
+    return [(np.array(rows), measured[rows[0]]) for rows in groups.values()]

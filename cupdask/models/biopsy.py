@@ -17,8 +17,10 @@ from cupdask.readers.matrix import Matrix
 
 Reduction = Literal["pca", "lda"]
 
+NO_TUMOUR = "no detectable tumour"
+
 _AWAY_FROM_HOME = 1.15  # with no site given, a type's own organ is the likelier host: others' distances grow so
-_MIN_PURITY = 0.2
+_MIN_PURITY = 0.3  # normal tissue beside a tumour is often estimated at up to a quarter
 _MIN_GAIN = 1.5  # adding tumour must bring the squared distance to normal tissue down by this factor
 
 
@@ -77,7 +79,7 @@ class BiopsyModel:
         """A type's logit is minus the log of its squared distance, so a noisier platform is not surer."""
         distance, purity, _ = self.mixture.segments(profiles.components @ self.axes)
         site, hosts = tissue_numbers(profiles.sites, self.tissues), np.arange(len(self.tissues))
-        searched = distance * np.where((hosts[:, None] == self.home) | (self.home < 0), 1, _AWAY_FROM_HOME)
+        searched = distance * np.where(hosts[:, None] == self.home, 1, _AWAY_FROM_HOME)
         given = np.where((site[:, None] == hosts)[:, :, None], distance, np.inf)
         distance = np.where((site >= 0)[:, None, None], given, searched)
 
@@ -91,17 +93,21 @@ class BiopsyModel:
         )
 
     def screen(self, profiles: Profiles, scores: Scores) -> Scores:
-        """Refuse what some normal tissue explains nearly as well as any tumour in any tissue does."""
+        """Refuse what normal tissue explains nearly as well as any tumour does, or passes off as its own."""
         distance, purity, to_host = self.mixture.segments(profiles.components @ self.axes)
-        best = distance.reshape(len(distance), -1).argmin(axis=1)[:, None]
-        distance, purity = (
-            np.take_along_axis(part.reshape(len(best), -1), best, 1)[:, 0] for part in (distance, purity)
-        )
-        nearest = np.array(self.tissues)[to_host.argmin(axis=1)]
-        return scores.refuse(
-            purity < _MIN_PURITY,
-            lambda row: f"no detectable tumour: the profile is most like normal {nearest[row].replace('_', ' ')}",
-        ).refuse(
-            (purity >= _MIN_PURITY) & (to_host.min(axis=1) < _MIN_GAIN * distance),
-            "no detectable tumour of a known type: none fits much better than normal tissue does",
+        rows = np.arange(len(distance))
+        host, kind = np.unravel_index(distance.reshape(len(rows), -1).argmin(axis=1), distance.shape[1:])
+        least, impure = distance[rows, host, kind], purity[rows, host, kind] < _MIN_PURITY
+        unexplained = ~impure & (to_host.min(axis=1) < _MIN_GAIN * least)
+        leading = np.nan_to_num(scores.logits).argmax(axis=1)
+        mistaken = ~impure & ~unexplained & (distance[rows, :, leading].min(axis=1) > _MIN_GAIN * least)
+        names = [tissue.replace("_", " ") for tissue in self.tissues]
+        return (
+            scores.refuse(
+                impure, lambda row: f"{NO_TUMOUR}: the profile is most like normal {names[to_host[row].argmin()]}"
+            )
+            .refuse(unexplained, f"{NO_TUMOUR} of a known type: none fits much better than normal tissue does")
+            .refuse(
+                mistaken, lambda row: f"another type, mixed with normal {names[host[row]]}, fits the profile better"
+            )
         )

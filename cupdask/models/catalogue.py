@@ -10,6 +10,7 @@ from cupdask.errors import InputError, explain_invalid
 from cupdask.models.recipe import Recipe
 
 RECIPES = {
+    "ensemble": "ensemble.recipe:Ensemble",
     "hidden-genome": "hidden_genome:HiddenGenome",
     "gene-lasso": "gene_lasso:GeneLasso",
     "gene-forest": "gene_forest:GeneForest",
@@ -22,7 +23,7 @@ RECIPES = {
     "knn": "gene_comparators:NearestNeighbours",
     "logistic": "gene_comparators:Logistic",
 }
-DEFAULT_MODEL = "hidden-genome"
+DEFAULT_MODEL = "ensemble"
 
 
 def recipes(names: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Recipe]:

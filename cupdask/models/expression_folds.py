@@ -68,11 +68,7 @@ class ExpressionRecipe(Recipe):
     def prepare(
         self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
     ) -> Sequence[Resources]:
-        if everyone.tumours.all() and resources.normal_tissues is None:
-            logger.warning(
-                "There is no normal tissue to learn from, so a biopsy without tumour cannot be recognised. "
-                "Ingest normals, or give --normal-tissues."
-            )
+        warn_without_normals(everyone, resources)
         return super().prepare(everyone, subsets, resources, workers)
 
     def splits(self, training: TrainingSet, folds: IntArray, resources: Resources, workers: Workers) -> list[Split]:
@@ -91,12 +87,20 @@ class ExpressionRecipe(Recipe):
         return workers.side_by_side(split, range(folds.max() + 2))
 
 
+def warn_without_normals(everyone: TrainingSet, resources: Resources) -> None:
+    if everyone.tumours.all() and resources.normal_tissues is None:
+        logger.warning(
+            "There is no normal tissue to learn from, so a biopsy without tumour cannot be recognised. "
+            "Ingest normals, or give --normal-tissues."
+        )
+
+
 def profiles(
     samples: TrainingSet,
     space: Future,
     workers: Workers,
-    edits: Sequence[Future] | None = None,
-    columns: IntArray | None = None,
+    edits: Sequence[Future | None] | None = None,
+    columns: IntArray | Future | None = None,
 ) -> Future:
     """The samples' `Profiles`. A primary's site is hidden."""
     blocks = samples.selection.blocks

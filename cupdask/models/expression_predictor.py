@@ -59,9 +59,7 @@ class ExpressionPredictor:
             scores.where(~sparse, plain)
             .refuse(
                 sparse,
-                lambda row: (
-                    f"too few shared genes: {profiles.n_measured[row]} of the model's {n_genes}, and {needed} are needed"
-                ),
+                lambda row: f"too few shared genes: {profiles.n_measured[row]} of {n_genes}, and {needed} are needed",
             )
             .withhold(
                 profiles.n_measured == 0,

@@ -6,43 +6,58 @@ import json
 import re
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from pkgutil import resolve_name
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cupdask import __version__, storage
 from cupdask.errors import InputError
+from cupdask.models.background import STORED as BACKGROUND_CLASSES
+from cupdask.models.background import Background
+from cupdask.models.codec import Codec
 from cupdask.models.model import Model
 
 FORMAT = "cupdask-model"
 FORMAT_VERSION = 1
 
 _MANIFEST = "model.json"
+_ENCODED = ("model", "background")
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 # The only classes that a model may hold. The names on the left, and the classes' fields, are the format.
-_STORED = {
-    "model": "models.model:Model",
-    "call-rule": "models.calling:CallRule",
-    "linear": "models.linear:Linear",
-    "trees": "models.trees:Trees",
-    "expression-predictor": "models.expression_predictor:ExpressionPredictor",
-    "expression-space": "features.expression:ExpressionSpace",
-    "rank-map": "features.expression:RankMap",
-    "on-components": "models.expression_predictor:OnComponents",
-    "on-genes": "models.expression_predictor:OnGenes",
-    "biopsy-model": "models.biopsy:BiopsyModel",
-    "mixture": "numerics.mixture:Mixture",
-    "mutation-predictor": "models.mutation_predictor:MutationPredictor",
-    "mutation-featuriser": "features.mutations:MutationFeaturiser",
-    "variants": "features.mutations:Variants",
-    "genes": "features.mutations:Genes",
-    "spectrum": "features.mutations:Spectrum",
-    "substitutions": "features.mutations:Substitutions",
-}
-_NAME_OF = {f"cupdask.{path}": name for name, path in _STORED.items()}
+_CODEC = Codec(
+    {
+        "model": "models.model:Model",
+        "call-rule": "models.calling:CallRule",
+        "assay": "features.assay:Assay",
+        "clinical": "models.ensemble.clinical:Clinical",
+        "dna-featuriser": "features.dna_evidence:DnaFeaturiser",
+        "dna-learners": "models.ensemble.dna_members:DnaLearners",
+        "dna-members": "models.ensemble.dna_members:DnaMembers",
+        "ensemble-predictor": "models.ensemble.predictor:EnsemblePredictor",
+        "modality": "models.ensemble.stack:Modality",
+        "novelty": "features.novelty:Novelty",
+        "rna-heads": "models.ensemble.rna_members:RnaHeads",
+        "stack": "models.ensemble.stack:Stack",
+        **BACKGROUND_CLASSES,
+        "linear": "models.linear:Linear",
+        "trees": "models.trees:Trees",
+        "expression-predictor": "models.expression_predictor:ExpressionPredictor",
+        "expression-space": "features.expression:ExpressionSpace",
+        "rank-map": "features.expression:RankMap",
+        "on-components": "models.expression_predictor:OnComponents",
+        "on-genes": "models.expression_predictor:OnGenes",
+        "biopsy-model": "models.biopsy:BiopsyModel",
+        "mixture": "numerics.mixture:Mixture",
+        "mutation-predictor": "models.mutation_predictor:MutationPredictor",
+        "mutation-featuriser": "features.mutations:MutationFeaturiser",
+        "variants": "features.mutations:Variants",
+        "genes": "features.mutations:Genes",
+        "spectrum": "features.mutations:Spectrum",
+        "substitutions": "features.mutations:Substitutions",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class SavedModel:
     build: str | None
     provenance: Mapping[str, Any]
     model: Model
+    background: Background
 
 
 def is_model(url: str) -> bool:
@@ -72,7 +88,7 @@ def require_free(url: str, overwrite: bool) -> None:
 def save_model(saved: SavedModel, url: str) -> None:
     """The manifest comes last and names its arrays by their hash, so a kill leaves the old model or the new."""
     arrays: dict[str, Any] = {}
-    encoded = _encode(saved.model, arrays)
+    encoded = {part: _CODEC.encode(getattr(saved, part), arrays) for part in _ENCODED}
     archive = io.BytesIO()
     np.savez_compressed(archive, allow_pickle=False, **arrays)
     name = _archive_name(archive.getvalue())
@@ -81,7 +97,7 @@ def save_model(saved: SavedModel, url: str) -> None:
         "format_version": FORMAT_VERSION,
         "arrays": name,
         **vars(saved),
-        "model": encoded,
+        **encoded,
     }
     storage.write_bytes(f"{url}/{name}", archive.getvalue())
     storage.write_bytes(f"{url}/{_MANIFEST}", json.dumps(manifest, indent=1, allow_nan=False).encode())
@@ -105,8 +121,8 @@ def load_model(location: storage.Location) -> SavedModel:
         if _archive_name(archive) != manifest["arrays"]:
             raise ValueError("its arrays do not match their checksum")
         with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-            model = _decode(manifest["model"], arrays)
-        return SavedModel(manifest["name"], manifest["build"], manifest["provenance"], model)
+            decoded = {part: _CODEC.decode(manifest[part], arrays) for part in _ENCODED}
+        return SavedModel(manifest["name"], manifest["build"], manifest["provenance"], **decoded)
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
@@ -115,30 +131,3 @@ def load_model(location: storage.Location) -> SavedModel:
 
 def _archive_name(archive: bytes) -> str:
     return f"arrays-{hashlib.sha256(archive).hexdigest()[:16]}.npz"
-
-
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    if isinstance(value, np.ndarray):
-        arrays[name := f"a{len(arrays)}"] = value
-        return {"type": "array", "name": name}
-    if is_dataclass(value):
-        name = _NAME_OF[f"{type(value).__module__}:{type(value).__name__}"]
-        return {"type": name} | {part.name: _encode(getattr(value, part.name), arrays) for part in fields(value)}
-    if isinstance(value, Mapping):
-        return {"type": "table", "entries": {key: _encode(item, arrays) for key, item in value.items()}}
-    if isinstance(value, list | tuple):
-        return [_encode(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _decode(value: Any, arrays: Mapping[str, Any]) -> Any:
-    if isinstance(value, list):
-        return tuple(_decode(item, arrays) for item in value)
-    if not isinstance(value, dict):
-        return value
-    if value["type"] == "array":
-        return arrays[value["name"]]
-    if value["type"] == "table":
-        return {key: _decode(item, arrays) for key, item in value["entries"].items()}
-    kind = resolve_name(f"cupdask.{_STORED[value['type']]}")
-    return kind(**{key: _decode(item, arrays) for key, item in value.items() if key != "type"})

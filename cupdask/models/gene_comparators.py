@@ -1,14 +1,19 @@
 """The XGBoost paper's comparators, on genes that are ranked and counted in the same way."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from distributed import Future
 from pydantic import PositiveFloat, PositiveInt
 
+from cupdask.cluster.workers import Workers
 from cupdask.models.gene_selection import Parameters, SelectedGenesRecipe
-from cupdask.models.linear import ABSENT_LOGIT, Linear
+from cupdask.models.linear import ABSENT_LOGIT, Classifier, Linear
 from cupdask.models.recipe import Grid
+from cupdask.models.tree_fit import WorkerRows
+from cupdask.models.trees import Rows, stacked
 from cupdask.numerics.arrays import FloatArray, IntArray
 
 
@@ -30,7 +35,21 @@ class _Estimator:
         return logits
 
 
-class _Penalised(SelectedGenesRecipe):
+class _Comparator(SelectedGenesRecipe):
+    """Fitted by scikit-learn, as one task."""
+
+    @abstractmethod
+    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters) -> Classifier: ...
+
+    def classifier(self, rows: WorkerRows, parameters: Parameters, seed: int, workers: Workers) -> Future:
+        balanced = workers.submit(stacked, list(rows.pieces), rows.n_columns)
+        return workers.submit(self._learn_rows, balanced, rows.n_classes, parameters)
+
+    def _learn_rows(self, rows: Rows, n_classes: int, parameters: Parameters) -> Classifier:
+        return self.learn(*rows, n_classes, parameters)
+
+
+class _Penalised(_Comparator):
     C: Grid[PositiveFloat] = (0.1, 0.01, 1)
 
     def grid(self) -> list[Parameters]:
@@ -38,7 +57,7 @@ class _Penalised(SelectedGenesRecipe):
 
 
 class Logistic(_Penalised):
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> Linear:
+    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters) -> Linear:
         from sklearn.linear_model import LogisticRegression
 
         return Linear.from_estimator(LogisticRegression(max_iter=1000, **parameters).fit(X, labels), n_classes)
@@ -47,7 +66,7 @@ class Logistic(_Penalised):
 class LinearSvm(_Penalised):
     C: Grid[PositiveFloat] = (0.01, 0.001, 0.1)
 
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> Linear:
+    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters) -> Linear:
         from sklearn.svm import LinearSVC
 
         return Linear.from_estimator(LinearSVC(dual=False, **parameters).fit(X, labels), n_classes)
@@ -58,7 +77,7 @@ class RbfSvm(_Penalised):
 
     C: Grid[PositiveFloat] = (1, 10, 0.3)
 
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> _Estimator:
+    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters) -> _Estimator:
         from sklearn.multiclass import OneVsRestClassifier
         from sklearn.svm import SVC
 
@@ -66,7 +85,7 @@ class RbfSvm(_Penalised):
         return _Estimator(OneVsRestClassifier(SVC(**parameters)).fit(X, labels), n_classes)
 
 
-class NearestNeighbours(SelectedGenesRecipe):
+class NearestNeighbours(_Comparator):
     storable: ClassVar[bool] = False
 
     n_neighbors: Grid[PositiveInt] = (5, 15, 45)
@@ -74,7 +93,7 @@ class NearestNeighbours(SelectedGenesRecipe):
     def grid(self) -> list[Parameters]:
         return [{"n_neighbors": value} for value in self.n_neighbors]
 
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> _Estimator:
+    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters) -> _Estimator:
         from sklearn.neighbors import KNeighborsClassifier
 
         neighbours = KNeighborsClassifier(min(parameters["n_neighbors"], len(X)), weights="distance")

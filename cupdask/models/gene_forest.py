@@ -8,11 +8,12 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from cupdask.cluster.workers import Workers
-from cupdask.models.lasso import labelled_blocks, stack
-from cupdask.models.mutation_design import MutationRecipe, Screened
+from cupdask.features.assay import fit_assay
+from cupdask.models.mutation_design import MutationRecipe, labelled_blocks
 from cupdask.models.mutation_predictor import MutationPredictor
 from cupdask.models.recipe import Fit
 from cupdask.models.scores import Scores
+from cupdask.models.screened_columns import Screened
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.numerics.group_lasso.problem import LabelledRows
@@ -44,7 +45,7 @@ class GeneForest(MutationRecipe):
 
     def fit(self, training: TrainingSet, prepared: Screened, workers: Workers) -> Fit:
         design, n_classes = self.design(prepared), len(training.classes)
-        rows = workers.submit(stack, labelled_blocks(training, design.union, design.folds, workers))
+        (rows,) = labelled_blocks(training, design.union, design.folds, len(training), workers)
         *inner, final = [
             workers.submit(_grow, rows, fold, mask, n_classes, self.n_trees, training.seed_for("forest", fold))
             for fold, mask in enumerate(design.masks)
@@ -53,7 +54,9 @@ class GeneForest(MutationRecipe):
             workers.submit(_score_fold, forest, rows, fold, design.masks[fold]) for fold, forest in enumerate(inner)
         ]
         scores = Scores.from_folds(workers.gather(held_out), design.folds)
-        return Fit(MutationPredictor(design.final, workers.gather([final])[0]), scores)
+        return Fit(
+            MutationPredictor(design.final, workers.gather([final])[0], fit_assay(training.selection, workers)), scores
+        )
 
 
 def _grow(rows: LabelledRows, fold: int, columns: BoolArray, n_classes: int, n_trees: int, seed: int) -> _Forest:

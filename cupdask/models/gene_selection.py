@@ -12,6 +12,7 @@ import numpy as np
 from distributed import Future
 from pydantic import Field, PositiveInt
 
+from cupdask.cluster.row_blocks import WorkerBlocks
 from cupdask.cluster.workers import Workers
 from cupdask.cohort.selection import SampleBlock
 from cupdask.features.expression import ExpressionSpace, Profiles
@@ -21,15 +22,13 @@ from cupdask.models.linear import Classifier
 from cupdask.models.recipe import Fit, Grid, Resources
 from cupdask.models.scores import Scores
 from cupdask.models.training_set import TrainingSet
-from cupdask.models.trees import Boosting, Trees, grow_trees
+from cupdask.models.tree_fit import Distribution, WorkerRows
+from cupdask.models.trees import Boosting, Rows, Trees
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.calibration import calibrated_log_loss
 from cupdask.sampling.smote import growth_to_balance, oversample
 
-Rows = tuple[FloatArray, IntArray]
 Parameters = dict[str, Any]
-
-_ROWS_PER_GROUP = 1500
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Ranked:
 
     split: Split
     columns: IntArray
-    rows: list[Future]
+    rows: WorkerRows
     held_out: Future | None
 
 
@@ -51,26 +50,23 @@ class Trial:
     held_out: Scores
     accuracy: float
     log_loss: float
+    by_fold: Sequence[Future] = ()
 
 
 class SelectedGenesRecipe(ExpressionRecipe):
     gene_counts: Grid[PositiveInt] = (50, 100, 200, 400)
     ranking_rounds: int = Field(12, ge=1, le=10_000)
     smote: bool = True
+    distributed: Distribution = "auto"
+    block_rows: int = Field(1500, ge=1)
 
     @abstractmethod
     def grid(self) -> list[Parameters]:
         """The candidates. The first is used to choose the number of genes."""
 
     @abstractmethod
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> Classifier:
-        """Fit one candidate, on a worker."""
-
-    def classifier(self, ranked: Ranked, n_genes: int, parameters: Parameters, workers: Workers) -> Future:
-        training = ranked.split.training
-        return workers.submit(
-            _learn, self, ranked.rows, n_genes, len(training.classes), parameters, training.seed_for("learn")
-        )
+    def classifier(self, rows: WorkerRows, parameters: Parameters, seed: int, workers: Workers) -> Future:
+        """Start fitting one candidate."""
 
     def fit(self, training: TrainingSet, prepared: Resources, workers: Workers) -> Fit:
         folds = training.folds(self.inner_folds)
@@ -87,17 +83,16 @@ class SelectedGenesRecipe(ExpressionRecipe):
         *inner, whole = workers.side_by_side(lambda split: self._ranked(split, resources, workers), splits)
 
         def trials(candidates: Sequence[tuple[int, Parameters]]) -> list[Trial]:
-            by_candidate = [
-                [
-                    workers.submit(_score, self._predictor(ranked, *candidate, workers), ranked.held_out)
-                    for ranked in inner
+            fitted = [[self._predictor(ranked, *candidate, workers) for ranked in inner] for candidate in candidates]
+            pending = []
+            for candidate, by_fold in zip(candidates, fitted, strict=True):
+                scores = [
+                    workers.submit(_score, own, ranked.held_out) for own, ranked in zip(by_fold, inner, strict=True)
                 ]
-                for candidate in candidates
+                pending.append(workers.submit(_trial, *candidate, scores, folds, training.labels))
+            return [
+                replace(trial, by_fold=by_fold) for trial, by_fold in zip(workers.gather(pending), fitted, strict=True)
             ]
-            pairs = zip(candidates, by_candidate, strict=True)
-            return workers.gather(
-                [workers.submit(_trial, *candidate, scores, folds, training.labels) for candidate, scores in pairs]
-            )
 
         first, *others = self.grid()
         curve = trials(
@@ -110,7 +105,7 @@ class SelectedGenesRecipe(ExpressionRecipe):
         (predictor,) = workers.gather([self._predictor(whole, best.n_genes, best.parameters, workers)])
         return Fit(
             predictor,
-            best.held_out,
+            best.held_out.take(training.tumours),
             {
                 "n_genes": best.n_genes,
                 **best.parameters,
@@ -123,37 +118,44 @@ class SelectedGenesRecipe(ExpressionRecipe):
                     trial.parameters | {"accuracy": trial.accuracy, "log_loss": trial.log_loss} for trial in tuned
                 ],
             },
+            by_fold=best.by_fold,
         )
 
     def _ranked(self, split: Split, resources: Resources, workers: Workers) -> Ranked:
         tumours = split.training.where(split.training.tumours, "tumours")
         n_classes, selection = len(tumours.classes), tumours.selection
         growth = growth_to_balance(tumours.labels, n_classes) if self.smote else np.ones(n_classes)
-        groups = selection.grouped(_ROWS_PER_GROUP)
+        groups = selection.grouped(self.block_rows)
         labels = np.split(tumours.labels, np.cumsum([sum(map(len, group)) for group in groups])[:-1])
-        rows = [
+        pieces = [
             workers.submit(_balanced_rows, group, own, split.space, growth, tumours.seed_for("smote", number))
             for number, (group, own) in enumerate(zip(groups, labels, strict=True))
         ]
+        n_rows, n_genes = WorkerBlocks(workers, pieces).sum(_n_rows), workers.call(_n_genes, split.space)
+        rows = WorkerRows(pieces, n_rows, n_genes, n_classes)
         ranking = Boosting(self.ranking_rounds, max_depth=3, colsample_bynode=0.1, max_bin=16)
 
         def rank() -> IntArray:
-            return workers.call(
-                _best_first, workers.submit(_grow, rows, n_classes, ranking, tumours.seed_for("ranking"))
-            )
+            return workers.call(_best_first, rows.grow(ranking, tumours.seed_for("ranking"), self.distributed, workers))
 
-        key = ("ranking", split.training.fingerprint, self.space_settings, ranking, self.smote)
+        key = (
+            "ranking",
+            split.training.fingerprint,
+            self.space_settings,
+            ranking,
+            self.smote,
+            self.distributed,
+            self.block_rows,
+        )
         columns = resources.once(key, rank)[: max(self.gene_counts)]
-        held_out = split.held_out and profiles(split.held_out, split.space, workers, columns=columns)
-        return Ranked(split, columns, [workers.submit(_narrowed, piece, columns) for piece in rows], held_out)
+        held_out = profiles(split.held_out, split.space, workers, columns=columns) if split.held_out else None
+        narrowed = [workers.submit(_narrowed, piece, columns) for piece in pieces]
+        return Ranked(split, columns, replace(rows, pieces=narrowed), held_out)
 
     def _predictor(self, ranked: Ranked, n_genes: int, parameters: Parameters, workers: Workers) -> Future:
-        classifier = self.classifier(ranked, n_genes, parameters, workers)
+        rows = replace(ranked.rows, n_columns=min(n_genes, len(ranked.columns)))
+        classifier = self.classifier(rows, parameters, ranked.split.training.seed_for("learn"), workers)
         return workers.submit(_assemble, ranked.split.reduced, classifier, ranked.columns[:n_genes])
-
-
-def stacked(rows: Sequence[Rows], n_columns: int | None = None) -> Rows:
-    return np.concatenate([X[:, :n_columns] for X, _ in rows]), np.concatenate([labels for _, labels in rows])
 
 
 def _balanced_rows(
@@ -163,8 +165,12 @@ def _balanced_rows(
     return oversample(X, labels, growth, seed)
 
 
-def _grow(rows: Sequence[Rows], n_classes: int, boosting: Boosting, seed: int) -> Trees:
-    return grow_trees(*stacked(rows), n_classes, boosting, seed)
+def _n_rows(rows: Rows) -> int:
+    return len(rows[1])
+
+
+def _n_genes(space: ExpressionSpace) -> int:
+    return len(space.genes)
 
 
 def _best_first(trees: Trees) -> IntArray:
@@ -173,17 +179,6 @@ def _best_first(trees: Trees) -> IntArray:
 
 def _narrowed(rows: Rows, columns: IntArray) -> Rows:
     return rows[0][:, columns], rows[1]
-
-
-def _learn(
-    recipe: SelectedGenesRecipe,
-    rows: Sequence[Rows],
-    n_genes: int,
-    n_classes: int,
-    parameters: Parameters,
-    seed: int,
-) -> Classifier:
-    return recipe.learn(*stacked(rows, n_genes), n_classes, parameters, seed)
 
 
 def _assemble(reduced: Reduced, classifier: Classifier, columns: IntArray) -> ExpressionPredictor:

@@ -1,6 +1,7 @@
 """LoCUP: each biopsy is a mixture of one tumour type and the tissue that it was taken from."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import NonNegativeFloat
 
@@ -17,13 +18,14 @@ _MIN_NORMAL_PATIENTS = 5
 
 
 class Locup(ReducedRecipe):
+    views: ClassVar[tuple[str, ...]] = ("rna", "rna:site")
+
     penalties: Grid[NonNegativeFloat] = (0.01, 0.04, 0.16, 0.64)
 
     def prepare(
         self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
     ) -> Sequence[Resources]:
-        n_patients = everyone.samples["patient"][~everyone.tumours].nunique()
-        if n_patients < _MIN_NORMAL_PATIENTS and resources.normal_tissues is None:
+        if not has_normals(everyone, resources):
             raise _no_normals()
         return super().prepare(everyone, subsets, resources, workers)
 
@@ -31,6 +33,11 @@ class Locup(ReducedRecipe):
         if reduced.detector is None:
             raise _no_normals()
         return BiopsyModel.fit(reduced.training.components, axes, reduced.tissues, reduced.table, penalty)
+
+
+def has_normals(training: TrainingSet, resources: Resources) -> bool:
+    n_patients = training.samples["patient"][~training.tumours].nunique()
+    return n_patients >= _MIN_NORMAL_PATIENTS or resources.normal_tissues is not None
 
 
 def _no_normals() -> InputError:

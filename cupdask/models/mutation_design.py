@@ -1,35 +1,26 @@
-"""Choosing the columns of a mutation model, inside every training fold and every inner fold."""
+"""The design matrix of the hidden genome and its comparators."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
+from distributed import Future
 from pydantic import Field
 
 from cupdask.cluster.workers import Workers
 from cupdask.cohort.calls import CallFilter
-from cupdask.cohort.keys import text_keys
+from cupdask.cohort.selection import SampleBlock
 from cupdask.cohort.store import Cohort
-from cupdask.errors import InputError, some_of
+from cupdask.errors import InputError
 from cupdask.features.mutations import Feature, Genes, MutationFeaturiser, Variants
-from cupdask.features.naming import gene_names, variant_names
-from cupdask.features.screening import screen
+from cupdask.models.lasso_fit import stack
 from cupdask.models.recipe import Recipe, Resources, Subset
+from cupdask.models.screened_columns import Screened, screen_columns, union_of
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import BoolArray, IntArray
-
-
-@dataclass(frozen=True)
-class Screened:
-    """What one training set's screening kept: an entry for each inner fold, then one for the whole set."""
-
-    folds: IntArray
-    variants: list[IntArray]
-    genes: list[IntArray]
-    variant_names: pd.Series
-    gene_names: pd.Series
+from cupdask.numerics.group_lasso.problem import LabelledRows
 
 
 @dataclass(frozen=True)
@@ -67,28 +58,11 @@ class MutationRecipe(Recipe):
         self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
     ) -> list[Screened]:
         folds = [subset.of(everyone).folds(self.inner_folds) for subset in subsets]
-        sets = np.concatenate([_training_rows(subset.rows, fold) for subset, fold in zip(subsets, folds, strict=True)])
-        selection, labels = everyone.selection, everyone.labels
         n_variants, n_genes = self.columns_to_screen()
-
-        nothing: list[IntArray] = [np.empty(0, np.int64)] * len(sets)
-        variants = genes = nothing
-        of_variants = of_genes = pd.Series(dtype=str)
-        if n_variants:
-            variants = screen(selection, labels, sets, workers, keep=n_variants, call_filter=self.calls)
-            of_variants = variant_names(selection, _union(variants), workers)
-        if n_genes and resources.gene_list:
-            of_genes = _listed_genes(resources.gene_list, everyone, workers)
-            genes = [of_genes.index.to_numpy()] * len(sets)
-        elif n_genes:
-            genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene", call_filter=self.calls)
-            of_genes = gene_names(selection, _union(genes), workers)
-
-        stops = np.cumsum([fold.max() + 2 for fold in folds])
-        return [
-            Screened(fold, variants[start:stop], genes[start:stop], of_variants, of_genes)
-            for fold, start, stop in zip(folds, [0, *stops[:-1]], stops, strict=True)
-        ]
+        rows = [subset.rows for subset in subsets]
+        return screen_columns(
+            everyone, rows, folds, (n_variants, self.calls), (n_genes, self.calls), resources, workers
+        )
 
     def design(self, screened: Screened) -> Design:
         def featuriser(variants: IntArray, genes: IntArray) -> MutationFeaturiser:
@@ -99,7 +73,7 @@ class MutationRecipe(Recipe):
                 )
             )
 
-        all_variants, all_genes = _union(screened.variants), _union(screened.genes)
+        all_variants, all_genes = union_of(screened.variants), union_of(screened.genes)
         union = featuriser(all_variants, all_genes)
         if not union.names:
             raise InputError(
@@ -114,23 +88,16 @@ class MutationRecipe(Recipe):
         return Design(screened.folds, union, masks, featuriser(screened.variants[-1], screened.genes[-1]))
 
 
-def _training_rows(rows: BoolArray, folds: IntArray) -> BoolArray:
-    """`rows` less each inner fold in turn, and then all of `rows`."""
-    sets = np.zeros((folds.max() + 2, len(rows)), bool)
-    sets[:, rows] = folds != np.arange(len(sets))[:, None]
-    return sets
+def labelled_blocks(
+    training: TrainingSet, featuriser: MutationFeaturiser, folds: IntArray, n_rows: int, workers: Workers
+) -> list[Future]:
+    """Futures of the design, as `LabelledRows` of about `n_rows` rows or more."""
+    selection = training.selection
+    pieces = zip(selection.blocks, selection.split(training.labels), selection.split(folds), strict=True)
+    shared = workers.put(featuriser)
+    blocks = iter([workers.submit(_featurise, shared, *piece) for piece in pieces])
+    return [workers.submit(stack, list(islice(blocks, len(group)))) for group in selection.grouped(n_rows)]
 
 
-def _union(key_sets: list[IntArray]) -> IntArray:
-    return np.unique(np.concatenate(key_sets))
-
-
-def _listed_genes(genes: tuple[str, ...], everyone: TrainingSet, workers: Workers) -> pd.Series:
-    symbols = sorted({gene.upper() for gene in genes})
-    listed = pd.Series(symbols, text_keys(symbols)).sort_index()
-    if gene_names(everyone.selection, listed.index.to_numpy(), workers).empty:
-        raise InputError(
-            f"None of the genes of --gene-list ({some_of(genes)}) is mutated in the cohort. "
-            "List symbols as the mutation files spell them."
-        )
-    return listed
+def _featurise(featuriser: MutationFeaturiser, block: SampleBlock, labels: IntArray, folds: IntArray) -> LabelledRows:
+    return LabelledRows(featuriser.transform(block.read(featuriser.needs)), labels, folds)

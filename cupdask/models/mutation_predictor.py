@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cupdask.cohort import schema
 from cupdask.cohort.calls import burden, passing
 from cupdask.cohort.selection import Evidence
+from cupdask.features.assay import Assay
 from cupdask.features.mutations import MutationFeaturiser
 from cupdask.models.linear import Classifier
 from cupdask.models.scores import Scores
@@ -19,16 +20,28 @@ _NO_SPECTRUM = (
 class MutationPredictor:
     featuriser: MutationFeaturiser
     classifier: Classifier
+    assay: Assay
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return self.featuriser.needs
+        return (*self.featuriser.needs, schema.PANEL)
 
     def score(self, evidence: Evidence) -> Scores:
+        sequencing = self.assay.read(evidence)
+        evidence, problems = sequencing.evidence, sequencing.problems
         scores = Scores.of(self.classifier.logits(self.featuriser.transform(evidence)), "dna")
         n_read = burden(passing(evidence.calls, self.featuriser.call_filter), len(evidence))
         return (
-            scores.refuse(n_read == 0, f"no mutation of the kind that the model reads ({self.featuriser.call_filter})")
+            scores.flag(sequencing.notes != "", sequencing.notes.__getitem__)
+            .refuse(problems != "", problems.__getitem__)
+            .refuse(
+                sequencing.whole_genome,
+                "another assay: this is a whole genome, but the model did not learn from genomes",
+            )
+            .refuse(
+                (n_read == 0) & (problems == ""),
+                f"no mutation of the kind that the model reads ({self.featuriser.call_filter})",
+            )
             .withhold(~self.featuriser.measured(evidence), _NO_SPECTRUM)
             .withhold(~evidence.has(schema.MUTATIONS), "mutations were not measured")
         )

@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cupdask.cluster.workers import Workers
-from cupdask.models.calling import learn_call_rule
+from cupdask.models.calling import CallRule, learn_call_rule
 from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions, decide
 from cupdask.models.recipe import Fit, Recipe, Resources, Subset
+from cupdask.models.scores import Scores
+from cupdask.models.sex import ruled_out
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import IntArray
 
@@ -43,24 +45,30 @@ def train_models(
     def train(place: int) -> Result:
         own = replace(workers, priority=-place)  # finish sets in order, so that a killed run loses little
         training = subsets[place].of(everyone)
-        return then(subsets[place], _calibrated(recipe.fit(training, prepared[place], own), training), own)
+        return then(subsets[place], _calibrated(recipe.fit(training, prepared[place], own), training, own), own)
 
     return workers.side_by_side(train, range(len(subsets)))
 
 
-def _calibrated(fit: Fit, training: TrainingSet) -> Model:
-    """A view is calibrated on the first of the fit's sets of scores that has enough of it."""
+def _calibrated(fit: Fit, training: TrainingSet, workers: Workers) -> Model:
+    """A view is calibrated on the first of the fit's variations that has enough of it."""
+    labels, classes = training.labels[training.tumours], training.classes
+    rules: dict[str, CallRule] = {}
+    for learnt in workers.map(_call_rules, fit.variations or [fit.held_out], labels, classes):
+        rules = learnt | rules
+    known = fit.held_out.scored
+    performance = _performance(decide(fit.held_out.take(known), rules, classes), labels[known])
+    by_sex = ruled_out(classes, training.labels, training.samples["sex"])
+    return Model(classes, fit.predictor, rules, by_sex, fit.chosen, performance)
+
+
+def _call_rules(scores: Scores, labels: IntArray, classes: tuple[str, ...]) -> dict[str, CallRule]:
     rules = {}
-    for scores in (fit.held_out, *fit.variations):
-        for view in sorted(set(scores.view) - rules.keys()):
-            rows = scores.scored & training.tumours & (scores.view == view)
-            if rows.sum() >= min(_MIN_TO_CALIBRATE, training.tumours.sum() / 4):
-                rules[view] = learn_call_rule(
-                    scores.logits[rows], training.labels[rows], scores.refused[rows], training.classes
-                )
-    known = fit.held_out.scored & training.tumours
-    performance = _performance(decide(fit.held_out.take(known), rules, training.classes), training.labels[known])
-    return Model(training.classes, fit.predictor, rules, fit.chosen, performance)
+    for view in sorted(set(scores.view[scores.scored])):
+        rows = scores.scored & (scores.view == view)
+        if rows.sum() >= min(_MIN_TO_CALIBRATE, scores.scored.sum() / 2):
+            rules[view] = learn_call_rule(scores.logits[rows], labels[rows], scores.refused[rows], classes)
+    return rules
 
 
 def _performance(predictions: Predictions, labels: IntArray) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Calibrated answers for a set of samples, and the tables that users get."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,23 @@ class Predictions:
     def leading(self) -> IntArray:
         return np.nan_to_num(self.probabilities).argmax(axis=1)
 
+    @property
+    def evidence(self) -> np.ndarray:
+        """ "dna", "rna" or "both"; empty for a sample that was not scored."""
+        return np.where(self.scores.scored, [view.partition(":")[0] for view in self.scores.view], "")
+
+    def take(self, rows: BoolArray) -> "Predictions":
+        return Predictions(
+            self.classes, self.scores.take(rows), self.probabilities[rows], self.sets[rows], self.called[rows]
+        )
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Predictions"]) -> "Predictions":
+        arrays = (
+            np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("probabilities", "sets", "called")
+        )
+        return cls(pieces[0].classes, Scores.concatenate([piece.scores for piece in pieces]), *arrays)
+
     def table(self, ids: pd.Series) -> pd.DataFrame:
         scored, names = self.scores.scored, np.array(self.classes, object)
         order = np.argsort(-np.nan_to_num(self.probabilities), axis=1, kind="stable")
@@ -38,9 +55,17 @@ class Predictions:
         table["prediction_set"] = [
             ";".join(names[ranked[chosen[ranked]]]) for ranked, chosen in zip(order, self.sets, strict=True)
         ]
-        table["evidence"] = np.where(scored, [view.partition(":")[0] for view in self.scores.view], "")
+        table["evidence"] = self.evidence
         table["purity"] = self.scores.purity
         table["flags"] = self.scores.flags
+        return table
+
+    def member_table(self, ids: pd.Series, members: Sequence[str]) -> pd.DataFrame:
+        """A row for each sample and each member that had a say."""
+        rows, member = np.nonzero(~np.isnan(self.scores.members[:, :, 0]))
+        table = pd.DataFrame(self.scores.members[rows, member], columns=list(self.classes))
+        table.insert(0, "member", np.array(members, object)[member], allow_duplicates=True)
+        table.insert(0, "sample", ids.to_numpy()[rows], allow_duplicates=True)
         return table
 
     def probability_table(self, ids: pd.Series) -> pd.DataFrame:
@@ -57,8 +82,8 @@ def decide(scores: Scores, rules: Mapping[str, CallRule], classes: tuple[str, ..
     probabilities = np.full(scores.logits.shape, np.nan)
     sets = np.zeros(scores.logits.shape, bool)
     called, confident = np.zeros((2, len(sets)), bool)
-    for view, rule in rules.items():
-        rows = scores.scored & (scores.view == view)
+    for view in set(scores.view[scores.scored]):
+        rule, rows = rules[view], scores.scored & (scores.view == view)
         probabilities[rows] = rule.probabilities(scores.logits[rows])
         sets[rows], called[rows] = rule.sets(probabilities[rows]), rule.calls(probabilities[rows])
         confident[rows] = probabilities[rows].max(axis=1) >= rule.threshold

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
+from distributed import Future
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from cupdask.cluster.workers import Workers
@@ -53,15 +54,17 @@ class Resources:
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted model, the inner folds' scores for its training set, and what tuning chose.
+    """A fitted model, the inner folds' scores for its training set's tumours, and what tuning chose.
 
-    `variations` score the same held-out samples once more, altered so as to calibrate other views.
+    `variations` are `Scores`, or their futures, of the same tumours in the views to calibrate; without
+    them, `held_out` serves. `by_fold` has futures of the inner folds' predictors, for an ensemble.
     """
 
     predictor: Predictor
     held_out: Scores
     chosen: dict[str, Any] = field(default_factory=dict)
-    variations: tuple[Scores, ...] = ()
+    variations: Sequence[Any] = ()
+    by_fold: Sequence[Future] = ()
 
 
 class Recipe(BaseModel):
@@ -73,6 +76,7 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     storable: ClassVar[bool] = True
+    does_without: ClassVar[bool] = False  # whether it scores samples that lack some of its evidence
     wants: ClassVar[str]
 
     def suited_to(self, cohort: Cohort) -> Self:

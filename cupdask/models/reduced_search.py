@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from distributed import Future
@@ -37,6 +37,8 @@ class Candidate:
 class ReducedRecipe(ExpressionRecipe):
     """The search minimises the log loss of held-out tumours, as they are and as simulated metastases."""
 
+    views: ClassVar[tuple[str, ...]] = ("rna",)
+
     reductions: Grid[Reduction] = ("pca", "lda")
     components: Grid[PositiveInt] = (50, 100, 200)
     penalties: Grid[NonNegativeFloat]
@@ -64,13 +66,13 @@ class ReducedRecipe(ExpressionRecipe):
         best = candidates[int(np.argmin([np.mean(outcome["log_loss"][used]) for outcome in outcomes]))]
 
         final = workers.submit(_predictor, self, whole.reduced, best)
-        by_fold = [
-            workers.submit(_score, workers.submit(_predictor, self, split.reduced, best), test)
-            for split, test in zip(inner, tests, strict=True)
-        ]
-        as_they_are, mixed = (Scores.from_folds(pieces, folds) for pieces in zip(*workers.gather(by_fold), strict=True))
+        by_fold = [workers.submit(_predictor, self, split.reduced, best) for split in inner]
+        scored = workers.gather([workers.submit(_score, *pair) for pair in zip(by_fold, tests, strict=True)])
+        plain, mixed = (Scores.from_folds(pieces, folds).take(training.tumours) for pieces in zip(*scored, strict=True))
+        # A view that neither has, such as a given site where no metastasis can be simulated, borrows the plain scores.
+        variations = (plain, mixed, *map(plain.as_view, self.views))
         grid = [vars(candidate) | outcome for candidate, outcome in zip(candidates, outcomes, strict=True)]
-        return Fit(workers.gather([final])[0], as_they_are, vars(best) | {"grid": grid}, (mixed,))
+        return Fit(workers.gather([final])[0], plain, vars(best) | {"grid": grid}, variations, by_fold)
 
 
 def _tests(split: Split, workers: Workers) -> list[Future | None]:

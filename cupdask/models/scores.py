@@ -16,6 +16,7 @@ class Scores:
 
     `logits` are NaN where there was nothing to go on. `view` names the evidence that was used, as
     "dna" or "rna:site", and picks the calibration. A `refused` sample gets no call; `flags` say why.
+    `members`, (n_samples, n_members, n_classes), is what each member of an ensemble said.
     """
 
     logits: FloatArray
@@ -23,12 +24,14 @@ class Scores:
     purity: FloatArray
     refused: BoolArray
     flags: np.ndarray
+    members: FloatArray
 
     @classmethod
     def of(cls, logits: FloatArray, view: str | np.ndarray) -> "Scores":
         n_samples = len(logits)
         views, flags = (np.full(n_samples, text, object) for text in (view, ""))
-        return cls(logits.astype(np.float64), views, np.full(n_samples, np.nan), np.zeros(n_samples, bool), flags)
+        purity, members = np.full(n_samples, np.nan), np.empty((n_samples, 0, logits.shape[1]), np.float32)
+        return cls(logits.astype(np.float64), views, purity, np.zeros(n_samples, bool), flags, members)
 
     @classmethod
     def concatenate(cls, pieces: Sequence["Scores"]) -> "Scores":
@@ -45,6 +48,9 @@ class Scores:
 
     def take(self, rows: IntArray | BoolArray) -> "Scores":
         return Scores(*(getattr(self, part.name)[rows] for part in fields(self)))
+
+    def as_view(self, view: str) -> "Scores":
+        return replace(self, view=np.full(len(self.view), view, object))
 
     def where(self, keep: BoolArray, others: "Scores") -> "Scores":
         """These scores where `keep` holds, and elsewhere the `others`."""

@@ -33,7 +33,8 @@ class Biopsies:
 
     def purities(self, priors: FloatArray, name: str) -> FloatArray:
         """Each sample's purity, from its type's beta prior."""
-        return self.random(name, "purity").beta(*priors[self.samples.labels].T)
+        first, second = priors[self.samples.labels].T
+        return self.random(name, "purity").beta(first, second, len(first))
 
     def mixed(self, purity: FloatArray, scale: Scale, name: str, workers: Workers) -> list[Future]:
         """For each block, the edit that mixes each of its samples with a random normal."""

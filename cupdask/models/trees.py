@@ -1,6 +1,7 @@
 """Boosted trees, kept as XGBoost's own UBJSON."""
 
 import gzip
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from cupdask.numerics.arrays import FloatArray, IntArray
+
+Rows = tuple[FloatArray, IntArray]
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,7 @@ def grow_trees(X: FloatArray, labels: IntArray, n_classes: int, boosting: Boosti
 
     rows = xgboost.QuantileDMatrix(X, labels, max_bin=boosting.max_bin, nthread=1)
     return Trees.of(xgboost.train(boosting.parameters(n_classes, seed), rows, boosting.rounds))
+
+
+def stacked(rows: Sequence[Rows], n_columns: int | None = None) -> Rows:
+    return np.concatenate([X[:, :n_columns] for X, _ in rows]), np.concatenate([labels for _, labels in rows])

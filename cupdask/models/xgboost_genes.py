@@ -2,12 +2,14 @@
 
 from itertools import product
 
+from distributed import Future
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from cupdask.cluster.workers import Workers
 from cupdask.models.gene_selection import Parameters, SelectedGenesRecipe
 from cupdask.models.recipe import Grid
-from cupdask.models.trees import Boosting, Trees, grow_trees
-from cupdask.numerics.arrays import FloatArray, IntArray
+from cupdask.models.tree_fit import WorkerRows
+from cupdask.models.trees import Boosting
 
 
 class XgboostGenes(SelectedGenesRecipe):
@@ -20,8 +22,5 @@ class XgboostGenes(SelectedGenesRecipe):
         names = ("gamma", "max_depth", "min_child_weight")
         return [dict(zip(names, values, strict=True)) for values in product(*(getattr(self, name) for name in names))]
 
-    def boosting(self, parameters: Parameters) -> Boosting:
-        return Boosting(self.rounds, colsample_bynode=0.1, **parameters)
-
-    def learn(self, X: FloatArray, labels: IntArray, n_classes: int, parameters: Parameters, seed: int) -> Trees:
-        return grow_trees(X, labels, n_classes, self.boosting(parameters), seed)
+    def classifier(self, rows: WorkerRows, parameters: Parameters, seed: int, workers: Workers) -> Future:
+        return rows.grow(Boosting(self.rounds, colsample_bynode=0.1, **parameters), seed, self.distributed, workers)

@@ -25,3 +25,25 @@ def interpolated_pr_area(positive: BoolArray, score: FloatArray) -> float:
 def rank_of_truth(probabilities: FloatArray, labels: IntArray) -> IntArray:
     """0 where the true class comes first. Ties keep the classes' order, as the predictions do."""
     return (np.argsort(-probabilities, axis=1, kind="stable") == labels[:, None]).argmax(axis=1)
+
+
+def reliability(confidence: FloatArray, right: BoolArray, n_bins: int = 10) -> tuple[IntArray, FloatArray, FloatArray]:
+    """For each occupied bin of equal width: its samples, their mean confidence, and their accuracy."""
+    bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
+    size, claimed, achieved = (np.bincount(bins, terms, n_bins) for terms in (None, confidence, right))
+    return size[size > 0], claimed[size > 0] / size[size > 0], achieved[size > 0] / size[size > 0]
+
+
+def calibration_error(confidence: FloatArray, right: BoolArray) -> float:
+    """The expected calibration error of the leading class, over ten bins."""
+    size, claimed, achieved = reliability(confidence, right)
+    return float(size @ np.abs(claimed - achieved) / size.sum())
+
+
+def resampled_average_precision(positive: BoolArray, score: FloatArray, weights: FloatArray) -> FloatArray:
+    """Average precision under each row of `weights`, (n_resamples, n_samples), with one sort for them all."""
+    order = np.argsort(-score, kind="stable")
+    ends = np.flatnonzero(np.diff(score[order], append=-np.inf))
+    called, true = (np.cumsum(part[:, order], axis=1)[:, ends] for part in (weights, weights * positive))
+    area = (np.diff(true, axis=1, prepend=0) * true / called.clip(1)).sum(axis=1)
+    return np.divide(area, true[:, -1], out=np.full(len(area), np.nan), where=true[:, -1] > 0)

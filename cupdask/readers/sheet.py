@@ -11,7 +11,7 @@ from cupdask.readers.cells import is_missing, label_key, name_key
 from cupdask.readers.header import match_columns, score_by_names
 from cupdask.readers.table import open_table
 
-__all__ = ["SHEET_COLUMNS", "label_key", "read_sheet", "tidy_sheet"]
+__all__ = ["SHEET_COLUMNS", "label_key", "read_given_columns", "read_sheet", "tidy_sheet"]
 
 _COLUMNS = {
     "sample": ("sample", "sample_id", "tumor_sample_barcode", "tumour_sample_barcode", "sample_name"),
@@ -49,9 +49,23 @@ _ASSAYS = {
 
 def read_sheet(path: str) -> pd.DataFrame:
     """Read a sample sheet into strings, "" for unknown: SHEET_COLUMNS, then the sheet's other columns."""
+    return tidy_sheet(_read_cells(path, _sheet_columns), path)
+
+
+def read_given_columns(path: str) -> pd.DataFrame:
+    """Read a sheet of corrections, with only the columns that it has. One of patients needs no `sample`."""
+    cells = _read_cells(path, lambda names, source: match_columns(names, _COLUMNS, source))
+    given = match_columns(list(cells), _COLUMNS, path)
+    if "sample" not in given and "patient" in given:
+        patients = cells.iloc[:, given["patient"]]
+        return pd.DataFrame({"patient": patients[patients != ""].unique()}, dtype=str)
+    return tidy_sheet(cells, path).drop(columns=[name for name in SHEET_COLUMNS if name not in given])
+
+
+def _read_cells(path: str, check_header: Callable[[Sequence[str], str], object]) -> pd.DataFrame:
     with open_table(path, score_by_names(_COLUMNS)) as table:
         names = table.names
-        _sheet_columns(names, path)
+        check_header(names, path)
         if len(names) > MAX_SHEET_COLUMNS:
             raise InputError(f"{path} has more than {MAX_SHEET_COLUMNS:,} columns. Is it a sample sheet?")
         parts = []
@@ -62,7 +76,7 @@ def read_sheet(path: str) -> pd.DataFrame:
                 raise InputError(f"{path} has more than {MAX_SAMPLES:,} rows. Ingest it in parts.")
     if not parts:
         raise InputError(f"{path} has a header but no samples. Add a row for each sample.")
-    return tidy_sheet(pd.concat(parts).set_axis(list(names), axis="columns"), path)
+    return pd.concat(parts).set_axis(list(names), axis="columns")
 
 
 def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:

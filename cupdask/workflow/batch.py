@@ -10,13 +10,16 @@ import pandas as pd
 
 from cupdask import storage
 from cupdask.cluster.executor import Executor
-from cupdask.cohort import log, schema
+from cupdask.cohort import schema
 from cupdask.cohort.assembly import BlockPlan, block_starts, file_ids, write_block
 from cupdask.cohort.schema import BlockEntry
 from cupdask.cohort.staging import Piece, spans_by_block
 from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError, some_of
 from cupdask.numerics.arrays import BoolArray
+from cupdask.readers.cells import name_key
+from cupdask.readers.panels import read_panels
+from cupdask.readers.paths import expand_paths
 from cupdask.readers.sheet import read_sheet, tidy_sheet
 from cupdask.workflow.input_files import InputFiles, Staged
 
@@ -60,7 +63,6 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
 
 def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor) -> Batch:
     """Write a batch's data beside the cohort's, where it means nothing until a record names it."""
-    log.write_group(f"{cohort.url}/data/{name}")
     scratch = f"{cohort.url}/data/{name}/scratch"
     staged = files.stage(scratch, sheet, executor)
     build = _one_build(staged.calls.builds, cohort)
@@ -72,6 +74,7 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
         cohort.require_new(sheet["sample"], "the files")
     notes = _match_samples(sheet, staged, files.inputs.samples or "the files")
     sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
+    sheet, panels = _with_panels(sheet, files.inputs.panels, notes)
     sequenced = _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
 
     starts = block_starts(_calls_by_sample(staged.calls.pieces, file_ids(sheet, schema.MUTATIONS)))
@@ -87,6 +90,7 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
             sequenced[start:stop],
             staged.calls.has_context,
             {kind: by_block[number] for kind, by_block in spans.items()},
+            {assay: panels[assay] for assay in set(sheet["assay"].iloc[start:stop]) & panels.keys()},
         )
         for number, (start, stop) in enumerate(pairwise(starts))
     ]
@@ -135,7 +139,8 @@ def _match_samples(sheet: pd.DataFrame, staged: Staged, source: str) -> list[str
         ids = file_ids(sheet, kind)
         if not ids.isin(in_files).any():
             raise InputError(
-                f"No id of {source} ({some_of(ids)}) is in the {kind} files ({some_of(sorted(in_files)) or 'no sample'}). "
+                f"No id of {source} ({some_of(ids)}) is in the {kind} files "
+                f"({some_of(sorted(in_files)) or 'no sample'}). "
                 "Where the files use other ids, give them in the sheet's dna_sample or rna_sample column."
             )
         if unlisted := sorted(in_files - set(ids)):
@@ -155,6 +160,29 @@ def _sequenced(sheet: pd.DataFrame, staged: Staged, notes: list[str]) -> BoolArr
     if (unknown := ~found & ~quiet).any():
         notes.append(f"In no mutation file, so with DNA unmeasured: {_samples(ids[unknown])}.")
     return (found | quiet).to_numpy()
+
+
+def _with_panels(
+    sheet: pd.DataFrame, paths: Sequence[str], notes: list[str]
+) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
+    """The genes of each assay of the sheet. A single panel is that of all samples if none names an assay."""
+    if not paths:
+        return sheet, {}
+    panels = read_panels(expand_paths(paths))
+    if len(panels) == 1 and (sheet["assay"] == "").all():
+        sheet = sheet.assign(assay=next(iter(panels)))
+    by_key, assays = (
+        {name_key(name): genes for name, genes in panels.items()},
+        sheet["assay"][_on_panel(sheet)].unique(),
+    )
+    known = {assay: by_key[name_key(assay)] for assay in assays if name_key(assay) in by_key}
+    if not known:
+        raise InputError(
+            f"No sample's assay is one of the panels {some_of(panels)}. Name them in the sheet's assay column."
+        )
+    if unknown := sorted(set(assays) - known.keys()):
+        notes.append(f"Not in --panels, so with unknown genes: {some_of(unknown)}.")
+    return sheet, known
 
 
 def _on_panel(sheet: pd.DataFrame) -> pd.Series:

@@ -1,20 +1,27 @@
 """The evaluate step."""
 
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from cupdask import storage
 from cupdask.cluster.connect import connect
-from cupdask.cohort.store import open_cohort
-from cupdask.evaluation.cross_validation import FoldResult, cross_validate, hold_outs, outer_folds
-from cupdask.evaluation.metastases import summarise_experiments
-from cupdask.evaluation.metrics import Answers, summarise
-from cupdask.models.catalogue import DEFAULT_MODEL, recipes
+from cupdask.cluster.workers import Workers
+from cupdask.cohort.store import Cohort, open_cohort
+from cupdask.errors import InputError
+from cupdask.evaluation.breakdowns import breakdown_columns
+from cupdask.evaluation.cross_validation import CrossValidation, hold_outs, outer_folds
+from cupdask.evaluation.external import labels_for, unseen_by
+from cupdask.evaluation.finished_folds import FinishedFolds
+from cupdask.evaluation.results import FoldResult, model_metrics
+from cupdask.models.catalogue import DEFAULT_MODEL, RECIPES, recipes
+from cupdask.models.folder import SavedModel, is_model, load_model
 from cupdask.models.predictions import Predictions
-from cupdask.models.training_set import TrainingSet
+from cupdask.workflow.applying import predict_samples
+from cupdask.workflow.fingerprints import digest, package_versions
 from cupdask.workflow.learning import Learning
 from cupdask.workflow.options import Cluster, Location, Names, WorkerCount, checked
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
@@ -29,38 +36,54 @@ def evaluate(
     folds: Annotated[int, Field(ge=2, le=100)] = 5,
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1,
     hold_out: bool = False,
+    by: Names = (),
+    paired: Location | None = None,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Cross-validate one model or several, write the results to `out`, and return its metrics.json.
 
-    `hold_out` takes the XGBoost paper's single split in place of `folds`.
-    `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set`.
+    A `model` that is the folder of a trained one is scored as it is, on the patients that it never saw.
+    `hold_out` takes the XGBoost paper's single split in place of `folds`. `by` names columns of the sheet
+    to break the results down by. `paired` is a cohort with other measurements of the same patients.
+    `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set` and so on.
     """
     learning = Learning(**options)
     require_results_folder(out)
     opened, resources = open_cohort(cohort), learning.resources()
-    plans = {}
-    for name, recipe in recipes(model, learning.set).items():
+    columns, second = breakdown_columns(by, opened.samples), _paired_cohort(paired, opened)
+    folders = [name for name in model if name not in RECIPES and is_model(storage.absolute(name))]
+    trained = {storage.absolute(folder).rpartition("/")[2]: load_model(folder) for folder in folders}
+    plans = []
+    for name, recipe in recipes([name for name in model if name not in folders], learning.set).items():
         recipe = recipe.suited_to(opened)
         everyone = learning.training_set(name, recipe, opened)
-        plans[name] = (
-            recipe,
-            everyone,
-            hold_outs(everyone, repeats) if hold_out else outer_folds(everyone, folds, repeats),
-        )
+        splits = hold_outs(everyone, repeats) if hold_out else outer_folds(everyone, folds, repeats)
+        plans.append(CrossValidation(name, recipe, everyone, splits, second))
+    if len({*trained, *(plan.name for plan in plans)}) < len(set(model)):
+        raise InputError("Two of the models have the same name, and their results would share a folder. Rename one.")
 
     by_model = {}
     with connect(cluster, workers) as connected:
-        for name, (recipe, everyone, splits) in plans.items():
-            results = cross_validate(name, recipe, everyone, splits, resources, connected)
-            _write_predictions(f"{out}/{name}", results, everyone)
-            by_model[name] = {
-                "tumours": int(everyone.tumours.sum()),
-                **summarise(_answers(results, everyone), everyone.classes),
-                **_with_normals(results, everyone),
-                "settings": recipe.model_dump(mode="json"),
+        for name, saved in trained.items():
+            by_model[name] = _score_trained(saved, opened, learning, columns, f"{out}/{name}", connected)
+        for plan in plans:
+            everyone, settings = plan.everyone, plan.recipe.model_dump(mode="json")
+            inputs = everyone.fingerprint, folds, learning.digest_of_files(), second and second.snapshot
+            key = digest(plan.name, settings, inputs, package_versions())
+            results = plan.run(resources, connected, FinishedFolds(f"{out}/.folds/{key}"))
+            _write_predictions(f"{out}/{plan.name}", results, everyone.samples)
+            by_model[plan.name] = {
+                **model_metrics(
+                    results,
+                    everyone.samples,
+                    everyone.labels,
+                    everyone.classes,
+                    columns,
+                    everyone.seed_for("bootstrap"),
+                ),
+                "settings": settings,
                 "chosen": [{"repeat": result.repeat, "fold": result.fold, **result.chosen} for result in results],
             }
     metrics = {
@@ -70,43 +93,41 @@ def evaluate(
         "provenance": learning.provenance(opened),
     }
     write_json(f"{out}/metrics.json", metrics)
+    storage.remove(f"{out}/.folds")
     return metrics
 
 
-def _answers(results: list[FoldResult], everyone: TrainingSet) -> list[Answers]:
-    """Each repeat's tumours. One that a model could not score counts as a guess among all classes."""
-    repeats = []
-    for _, folds in groupby(results, lambda result: result.repeat):
-        pieces = [(result.rows, result.predictions.probabilities, result.predictions.called) for result in folds]
-        rows, probabilities, called = map(np.concatenate, zip(*pieces, strict=True))
-        tumour = everyone.tumours[rows]
-        probabilities = np.nan_to_num(probabilities, nan=1 / len(everyone.classes))
-        repeats.append(Answers(everyone.labels[rows][tumour], probabilities[tumour], called[tumour]))
-    return repeats
+def _paired_cohort(url: str | None, first: Cohort) -> Cohort | None:
+    if url is None:
+        return None
+    second = open_cohort(url)
+    if not second.samples["patient"].isin(first.samples["patient"]).any():
+        raise InputError(f"{url} shares no patient with {first.url}, so it cannot be --paired with it.")
+    if first.build and second.build and first.build != second.build:
+        raise InputError(f"{url} is on {second.build}, but {first.url} is on {first.build}. Ingest it with --chain.")
+    return second
 
 
-def _with_normals(results: list[FoldResult], everyone: TrainingSet) -> dict[str, Any]:
-    called = np.concatenate([result.predictions.called[~everyone.tumours[result.rows]] for result in results])
-    experiments = [result.experiments for result in results if result.experiments is not None]
-    if not (len(called) and experiments):
-        return {}
-    return {"normals_called": called.mean(), "experiments": summarise_experiments(experiments)}
+def _score_trained(
+    saved: SavedModel, cohort: Cohort, learning: Learning, by: Sequence[str], folder: str, workers: Workers
+) -> dict[str, Any]:
+    unseen = unseen_by(saved, cohort, folder.rpartition("/")[2])
+    samples = cohort.samples[unseen].reset_index(drop=True)
+    labels, classes = labels_for(saved, samples, learning.new_labels())
+    if not (labels >= 0).any():
+        raise InputError(f"{cohort.url} has no labelled tumour that the model did not train on. Give another cohort.")
+    predictions = predict_samples(saved, cohort, cohort.everyone().where(unseen), workers, as_test=True)
+    results = [FoldResult(1, 1, np.arange(len(samples)), predictions)]
+    _write_predictions(folder, results, samples)
+    return model_metrics(results, samples, labels, classes, by, 0)
 
 
-def _write_predictions(folder: str, results: list[FoldResult], everyone: TrainingSet) -> None:
-    order = np.lexsort(
-        (
-            np.concatenate([result.rows for result in results]),
-            np.concatenate([np.full(len(result.rows), result.repeat) for result in results]),
-        )
-    )
-    for name, tabulate in {
-        "predictions": Predictions.table,
-        "probabilities": Predictions.probability_table,
-    }.items():
+def _write_predictions(folder: str, results: list[FoldResult], samples: pd.DataFrame) -> None:
+    order = np.argsort(np.concatenate([result.repeat * len(samples) + result.rows for result in results]))
+    for name, tabulate in {"predictions": Predictions.table, "probabilities": Predictions.probability_table}.items():
         tables = []
         for result in results:
-            table = tabulate(result.predictions, everyone.samples["sample"].iloc[result.rows])
+            table = tabulate(result.predictions, samples["sample"].iloc[result.rows])
             table.insert(1, "repeat", result.repeat, allow_duplicates=True)
             table.insert(2, "fold", result.fold, allow_duplicates=True)
             tables.append(table)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cupdask.cohort import log
+from cupdask.cohort.changes import change
 from cupdask.cohort.schema import Record
 from cupdask.cohort.store import commit, open_cohort
 from cupdask.workflow.batch import IngestReport, listed_samples, write_batch
@@ -12,32 +13,31 @@ from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, che
 
 @checked
 def ingest(
-    cohort: Location, *, cluster: Cluster = "local", workers: WorkerCount = None, seed: int = 0, **inputs: Any
+    cohort: Location,
+    *,
+    label: str | None = None,
+    cluster: Cluster = "local",
+    workers: WorkerCount = None,
+    seed: int = 0,
+    **inputs: Any,
 ) -> IngestReport:
     """Add samples to a cohort, which is made if need be. All of them go in, or none does.
 
-    `inputs` are the fields of `Inputs`: `samples`, `mutations`, `spectra` and so on. No `seed` changes
-    the result.
+    `inputs` are the fields of `Inputs`: `samples`, `mutations`, `spectra` and so on. `label` names the
+    batch in the cohort's log. No `seed` changes the result.
     """
     files = InputFiles.find(Inputs(**inputs))
-    is_new, name = not log.is_cohort(cohort), log.new_name()
+    is_new = not log.is_cohort(cohort)
     log.found(cohort)
     try:
-        seen = open_cohort(cohort)
-        sheet = listed_samples(files, seen)
-        with executor_for(files.small, cluster, workers) as executor:
-            batch = write_batch(seen, name, files, sheet, executor)
-        record = Record(
-            name=name,
-            sequence=seen.next_sequence,
-            kind="batch",
-            build=batch.report.build,
-            blocks=batch.blocks,
-        )
-        commit(seen, record)
-    except BaseException:
-        log.discard(cohort, name)
+        with change(cohort) as name:
+            seen = open_cohort(cohort)
+            sheet = listed_samples(files, seen)
+            with executor_for(files.small, cluster, workers) as executor:
+                batch = write_batch(seen, name, files, sheet, executor)
+            facts = {"build": batch.report.build, "files": files.digest(), "label": label}
+            commit(seen, Record(name=name, sequence=seen.next_sequence, kind="batch", blocks=batch.blocks, **facts))
+    finally:
         if is_new:
             log.remove_if_empty(cohort)
-        raise
     return batch.report

@@ -15,6 +15,7 @@ from cupdask.readers.gene_matrix import one_column_a_gene, read_gene_matrix
 from cupdask.readers.matrix import Matrix
 from cupdask.readers.paths import expand_paths
 from cupdask.readers.spectra import read_spectra
+from cupdask.workflow.fingerprints import digest, digest_of_files
 from cupdask.workflow.options import Inputs
 
 _BYTES_PER_TASK = 2**21
@@ -53,7 +54,7 @@ class InputFiles:
 
     @classmethod
     def find(cls, inputs: Inputs) -> "InputFiles":
-        given = {option: getattr(inputs, option) for option in ("mutations", "spectra", "expression")}
+        given = {option: getattr(inputs, option) for option in ("mutations", "spectra", "copy_number", "expression")}
         sizes = {
             option: {path: _size(path) for path in expand_paths(paths)} for option, paths in given.items() if paths
         }
@@ -69,6 +70,16 @@ class InputFiles:
     def small(self) -> bool:
         sizes = [size for files in self.sizes.values() for size in files.values()]
         return sum(sizes) < _SMALL_BYTES and len(sizes) < 4 * _FILES_PER_TASK
+
+    def digest(self) -> str:
+        """The same for the same inputs, wherever they lie. The reference genome is too large to be worth reading."""
+        sheet = [self.inputs.samples] if self.inputs.samples else []
+        contents = {option: digest_of_files(list(files)) for option, files in self.sizes.items()}
+        return digest(
+            contents,
+            digest_of_files([*sheet, *self.inputs.panels]),
+            self.inputs.reference and _size(self.inputs.reference),
+        )
 
     def stage(self, scratch: str, sheet: pd.DataFrame | None, executor: Executor) -> Staged:
         listed = {option: None if sheet is None else pd.Index(file_ids(sheet, option)) for option in self.sizes}
@@ -132,7 +143,8 @@ def _stage_table(option: str, path: str, scratch: str, listed: pd.Index | None) 
         slabs = [spectra]
     else:
         kind, slabs = option, map(one_column_a_gene, read_gene_matrix(path))
-    pieces, features = [], set()
+    pieces = []
+    features: set[str] = set()
     for slab in slabs:
         pieces.append(stage_matrix(slab, scratch, path, listed))
         features.update(slab.features)

@@ -32,18 +32,12 @@ STEPS = {
     "evaluate": StepKind("evaluate", "evaluation", Learning),
     "train": StepKind("train", "model", Learning),
     "predict": StepKind("predict", "predictions", Inputs),
+    "compare": StepKind("compare", "comparison"),
 }
-_FILE_OPTIONS = {
-    "samples",
-    "mutations",
-    "spectra",
-    "expression",
-    "reference",
-    "normal_tissues",
-    "gene_list",
-    "label_map",
-}
+_FILE_OPTIONS = {*Inputs.file_options(), *Learning.file_options(), "priors"}
+_MODEL_OPTIONS = {"predict": ("model",), "compare": ("old", "new")}
 _JOB_OPTIONS = {"seed", "cohort"}
+VERSION = "{version}"
 
 
 @dataclass(frozen=True)
@@ -58,10 +52,33 @@ class Step:
         return getattr(cupdask, self.name)
 
     @property
-    def files(self) -> list[str]:
-        """The files, folders and globs that it reads."""
-        values = (value for key, value in self.options.items() if key in _FILE_OPTIONS)
-        return [path for value in values for path in _each(value) if isinstance(path, str)]
+    def files(self) -> dict[str, list[str]]:
+        """The files, folders, globs and models that it reads, by option."""
+        options = {*_FILE_OPTIONS, *_MODEL_OPTIONS.get(self.name, ())} if self.name != "simulate" else set()
+        files = {key: _each(value) for key, value in self.options.items() if key in options}
+        trained = [name for name in _each(self.options.get("model", [])) if self.name == "evaluate" and "/" in name]
+        return files | ({"trained": trained} if trained else {})
+
+
+def default_out(job: str) -> str:
+    return storage.absolute(f"results/{job.rpartition('/')[2].removesuffix('.toml')}")
+
+
+def batch_steps(step: Step) -> list[Step]:
+    """An ingest for each folder of `batches`, with the files relative to it; without `batches`, the step itself."""
+    if "batches" not in step.options:
+        return [step]
+    steps, folder = [], step.options["batches"]
+    fs, path = storage.filesystem(folder)
+    for name in storage.children(folder):
+        if not name.startswith(".") and fs.isdir(f"{path}/{name}"):
+            places = _Places(f"{folder}/{name}", "")
+            files = {key: places.input(step.options[key]) for key in step.files}
+            options = {key: value for key, value in step.options.items() if key != "batches"}
+            steps.append(Step(step.name, options | files | {"label": name}))
+    if not steps:
+        raise InputError(f"There is no folder in {folder}. Put each batch's files into one of its own.")
+    return steps
 
 
 def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> list[Step]:
@@ -77,10 +94,19 @@ def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> 
             if not isinstance(table, dict):
                 raise InputError(f"In {path}, {name} should be a table, written [{name}].")
             options = {key.replace("-", "_"): value for key, value in table.items()}
-            options |= {key: places.input(options[key]) for key in options.keys() & {*_FILE_OPTIONS, "cohort"}}
+            paths = {
+                "cohort",
+                "batches",
+                "paired",
+                *_MODEL_OPTIONS.get(name, ()),
+                *(() if "batches" in options else _FILE_OPTIONS),
+            }
+            options |= {key: places.input(options[key]) for key in options.keys() & paths}
+            if name == "evaluate" and "model" in options:
+                options["model"] = [places.input(one) if "/" in str(one) else one for one in _each(options["model"])]
             if kind.default_out:
                 options["out"] = places.output(options.get("out", kind.default_out))
-            _fill_in(kind.function, options, cohort, tables.get("seed", 0), seed, steps, places)
+            _fill_in(kind.function, options, cohort, tables.get("seed", 0), seed, steps)
             steps.append(_checked(Step(kind.function, options), kind, f"[{name}] of {path}"))
     outs = [step.options["out"] for step in steps if "out" in step.options]
     if not steps or len(set(outs)) < len(outs):
@@ -127,17 +153,15 @@ def _fill_in(
     job_seed: int,
     seed: int | None,
     earlier: list[Step],
-    places: _Places,
 ) -> None:
     """Connect a step to the job's cohort, seed and latest model, unless it names its own."""
     if name in ("evaluate", "train"):
         options["seed"] = options.get("seed", job_seed) if seed is None else seed
-    if name == "predict":
-        trained = [step.options["out"] for step in earlier if step.name == "train"]
-        if "model" in options:
-            options["model"] = places.input(options["model"])
-        elif trained:
-            options["model"] = trained[-1]
+    trained = [step.options["out"] for step in earlier if step.name == "train"]
+    if trained and name in _MODEL_OPTIONS:
+        options.setdefault(_MODEL_OPTIONS[name][-1], trained[-1])
+        if name == "compare" and VERSION in trained[-1]:
+            options.setdefault("old", trained[-1])
     if name != "simulate" and not (name == "predict" and options.keys() & Inputs.model_fields.keys()):
         options.setdefault("cohort", cohort)
 
@@ -148,13 +172,16 @@ def _checked(step: Step, kind: StepKind, where: str) -> Step:
         for name, parameter in inspect.signature(step.function).parameters.items()
         if parameter.kind != parameter.VAR_KEYWORD and name not in ("cluster", "workers")
     }
+    if step.name == "ingest":
+        fields["batches"] = (str | None, None)
     schema = create_model(step.name, __base__=kind.shared, __config__=ConfigDict(extra="forbid"), **fields)
     try:
         schema(**step.options)
     except ValidationError as error:
         raise explain_invalid(error, where) from None
     if kind.shared is Learning:
-        recipes(_each(step.options.get("model", DEFAULT_MODEL)), step.options.get("set", {}))
+        names = _each(step.options.get("model", DEFAULT_MODEL))
+        recipes([name for name in names if step.name == "train" or "/" not in name], step.options.get("set", {}))
     return step
 
 

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError
@@ -11,21 +11,21 @@ from cupdask.models.recipe import Recipe, Resources
 from cupdask.models.training_set import TrainingSet, training_set
 from cupdask.readers.gene_matrix import read_whole_gene_matrix
 from cupdask.readers.lists import read_gene_list, read_label_map
-from cupdask.workflow.fingerprints import package_versions
-from cupdask.workflow.options import Location
+from cupdask.sampling.reserve import reserved
+from cupdask.workflow.fingerprints import digest_of_files, package_versions
+from cupdask.workflow.options import Location, Options
 
 logger = logging.getLogger(__name__)
 
 
-class Learning(BaseModel):
+class Learning(Options):
     """How to learn from a cohort. `set` holds the models' own settings."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     gene_list: Location | None = None
     normal_tissues: Location | None = None
     label_map: Location | None = None
     min_class_size: int = Field(10, ge=2)
+    reserve: float = Field(0, ge=0, le=0.5)
     seed: int = 0
     set: dict[str, Any] = {}
 
@@ -34,6 +34,9 @@ class Learning(BaseModel):
             read_gene_list(self.gene_list) if self.gene_list else None,
             read_whole_gene_matrix(self.normal_tissues) if self.normal_tissues else None,
         )
+
+    def new_labels(self) -> dict[str, str]:
+        return read_label_map(self.label_map) if self.label_map else {}
 
     def training_set(self, name: str, recipe: Recipe, cohort: Cohort) -> TrainingSet:
         usable = recipe.usable(cohort)
@@ -45,14 +48,20 @@ class Learning(BaseModel):
         labelled = (cohort.samples["cancer_type"] != "") & (cohort.samples["sample_type"] != "normal")
         if n_lacking := int((labelled & ~usable).sum()):
             logger.info(f"{name} leaves out {n_lacking:,} labelled tumours that lack {recipe.wants}.")
-        label_map = read_label_map(self.label_map) if self.label_map else {}
+        usable = usable & ~reserved(cohort.samples["patient"], self.reserve)
+        label_map = self.new_labels()
         return training_set(cohort, usable, label_map=label_map, min_class_size=self.min_class_size, seed=self.seed)
+
+    def digest_of_files(self) -> list[str]:
+        return [digest_of_files([path] if path else []) for path in (self.gene_list, self.normal_tissues)]
 
     def provenance(self, cohort: Cohort) -> dict[str, Any]:
         return {
             "snapshot": list(cohort.snapshot),
+            "files": [record.files for record in cohort.records if record.files],
+            "reserve": self.reserve,
             "seed": self.seed,
             "min_class_size": self.min_class_size,
-            "label_map": read_label_map(self.label_map) if self.label_map else {},
+            "label_map": self.new_labels(),
             "versions": package_versions(),
         }

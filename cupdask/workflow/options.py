@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import (
     AfterValidator,
@@ -34,20 +34,30 @@ def _as_list(value: Any) -> Any:
 
 Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1), AfterValidator(storage.absolute)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[Annotated[str, BeforeValidator(_as_text)], ...], BeforeValidator(_as_list)]
 Cluster = Annotated[Any, BeforeValidator(_as_text)]
 WorkerCount = Annotated[int, Field(ge=1, le=10_000)] | None
 
 
-class Inputs(BaseModel):
-    """The files that describe some samples. docs/inputs.md gives their formats."""
-
+class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @classmethod
+    def file_options(cls) -> list[str]:
+        """The fields that name files, which a job takes relative to its data folder."""
+        hints = get_type_hints(cls, include_extras=True)
+        return [name for name in cls.model_fields if hints[name] in (Location | None, Locations)]
+
+
+class Inputs(Options):
+    """The files that describe some samples. docs/inputs.md gives their formats."""
 
     samples: Location | None = None
     mutations: Locations = ()
     spectra: Locations = ()
+    copy_number: Locations = ()
     expression: Locations = ()
+    panels: Locations = ()
     reference: Location | None = None
 
     @property
@@ -62,7 +72,8 @@ def checked(step: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     @wraps(step)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         try:
-            return validated(*args, **kwargs)
+            with storage.explaining_failures():
+                return validated(*args, **kwargs)
         except ValidationError as error:
             raise explain_invalid(error, f"the options of {step.__name__}") from None
 

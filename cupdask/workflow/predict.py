@@ -1,28 +1,24 @@
 """The predict step."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cupdask import storage
 from cupdask.cluster.executor import Executor
-from cupdask.cohort import log, schema
-from cupdask.cohort.schema import Record
 from cupdask.cohort.store import Cohort, open_cohort
-from cupdask.errors import InputError
+from cupdask.errors import InputError, some_of
+from cupdask.models.ensemble.stack import MEMBERS
 from cupdask.models.folder import SavedModel, load_model
-from cupdask.workflow.batch import listed_samples, write_batch
+from cupdask.models.model import Model
+from cupdask.numerics.arrays import FloatArray
+from cupdask.readers.cells import label_key
+from cupdask.readers.priors import read_priors
+from cupdask.workflow.applying import as_cohort, is_small, predict_samples
 from cupdask.workflow.input_files import InputFiles
 from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_table
-
-_SMALL_BLOCKS = 4
-
-logger = logging.getLogger(__name__)
 
 
 @checked
@@ -31,6 +27,7 @@ def predict(
     cohort: Location | None = None,
     *,
     out: Location,
+    priors: Location | None = None,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     seed: int = 0,
@@ -38,59 +35,41 @@ def predict(
 ) -> pd.DataFrame:
     """Predict the samples of a cohort, or of files; write the tables to `out`, and return predictions.tsv.
 
+    `priors` is a table of how common each type is where the samples come from.
     `inputs` are the fields of `Inputs`, as for `ingest`. No `seed` changes the result.
     """
     given = Inputs(**inputs)
     if (cohort is None) != given.any_given:
         raise InputError("Give predict either a cohort or input files such as --mutations, and not both.")
     saved = load_model(model)
+    shares = _local_shares(priors, saved.model) if priors else None
     require_results_folder(out)
     if cohort:
         opened = open_cohort(cohort)
-        with executor_for(len(opened.blocks) <= _SMALL_BLOCKS, cluster, workers) as executor:
-            return _predict(saved, opened, cohort, out, executor)
+        with executor_for(is_small(opened.everyone()), cluster, workers) as executor:
+            return _predict(saved, opened, shares, out, executor)
     files = InputFiles.find(given)
-    with executor_for(files.small, cluster, workers) as executor, _as_cohort(files, out, executor) as opened:
-        return _predict(saved, opened, "the input", out, executor)
+    with executor_for(files.small, cluster, workers) as executor, as_cohort(files, out, executor) as opened:
+        return _predict(saved, opened, shares, out, executor)
 
 
-def _predict(saved: SavedModel, cohort: Cohort, source: str, out: str, executor: Executor) -> pd.DataFrame:
-    if not cohort.blocks:
-        raise InputError(f"There is no sample in {source}.")
-    reads_variants = schema.MUTATIONS in saved.model.predictor.needs
-    if reads_variants and saved.build and cohort.build and saved.build != cohort.build:
-        raise InputError(
-            f"The mutations of {source} are on {cohort.build}, but the model's variants are on {saved.build}. "
-            f"Lift the files over to {saved.build}."
-        )
-    predictions = saved.model.predict(cohort.everyone(), executor, stage="Predicting")
-    if reads_variants and saved.build and not cohort.build:
-        note = f"genome build not stated, taken to be {saved.build}"
-        predictions = replace(
-            predictions, scores=predictions.scores.flag(cohort.measured[schema.MUTATIONS].to_numpy(), note)
-        )
+def _predict(
+    saved: SavedModel, cohort: Cohort, priors: FloatArray | None, out: str, executor: Executor
+) -> pd.DataFrame:
+    predictions = predict_samples(saved, cohort, cohort.everyone(), executor, priors=priors)
     table = predictions.table(cohort.samples["sample"])
     write_table(f"{out}/probabilities.tsv", predictions.probability_table(cohort.samples["sample"]))
+    if predictions.scores.members.size:
+        write_table(f"{out}/members.tsv", predictions.member_table(cohort.samples["sample"], MEMBERS))
+    else:
+        storage.remove(f"{out}/members.tsv")  # an earlier ensemble's would pass for this model's
     write_table(f"{out}/predictions.tsv", table)
     return table
 
 
-@contextmanager
-def _as_cohort(files: InputFiles, out: str, executor: Executor) -> Iterator[Cohort]:
-    """Ingest the files into a passing cohort inside `out`, where every worker can reach it."""
-    name, is_new = log.new_name(), not storage.exists(out)
-    url = f"{out}/.{name}.zarr"
-    try:
-        log.found(url)
-        empty = open_cohort(url)
-        batch = write_batch(empty, name, files, listed_samples(files, empty), executor)
-        for reason, count in batch.report.rows_left_out.items():
-            logger.info(f"Left out {count:,} mutation rows: {reason}.")
-        for note in batch.report.notes:
-            logger.info(note)
-        log.publish(url, Record(name=name, sequence=1, kind="batch", build=batch.report.build, blocks=batch.blocks))
-        yield open_cohort(url)
-    finally:
-        storage.remove(url)
-        if is_new and not storage.children(out):
-            storage.remove(out)
+def _local_shares(path: str, model: Model) -> FloatArray:
+    given = {label_key(name): share for name, share in read_priors(path).items()}
+    keys = {name: label_key(name) for name in model.classes}
+    if lacking := [name for name, key in keys.items() if key not in given]:
+        raise InputError(f"{path} gives no share for {some_of(lacking)}. List every class of the model.")
+    return np.array([given[key] for key in keys.values()])

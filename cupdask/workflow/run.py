@@ -1,17 +1,24 @@
 """The run and demo steps: a job file's steps, in order, on one cluster."""
 
-import json
 import logging
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
+
+from distributed import performance_report
 
 from cupdask import storage
 from cupdask.cluster.connect import connect
-from cupdask.cohort import log
-from cupdask.workflow.fingerprints import digest, digest_of_files, package_versions
-from cupdask.workflow.job import Step, read_job
+from cupdask.cluster.workers import Workers
+from cupdask.cohort.log import new_name
+from cupdask.workflow.fingerprints import package_versions
+from cupdask.workflow.job import Step, default_out, read_job
+from cupdask.workflow.job_steps import JobRunner
 from cupdask.workflow.options import Cluster, Location, WorkerCount, checked
 from cupdask.workflow.outputs import require_results_folder, write_json
 
@@ -37,48 +44,54 @@ def run(
     cluster: Cluster = "local",
     workers: WorkerCount = None,
 ) -> list[StepOutcome]:
-    """Run a job file. Steps that an earlier run finished, on the same inputs and settings, are not redone.
+    """Run a job file. Steps and folds that an earlier run finished, on the same inputs and settings, are kept.
 
     Paths in the job are relative to `data`, or else to the file. `out` defaults to results/JOB.
     """
-    out = out or storage.absolute(f"results/{job.rpartition('/')[2].removesuffix('.toml')}")
+    out = out or default_out(job)
     steps = read_job(job, data, out, seed)
     require_results_folder(out)
-    outcomes = []
-    with connect(cluster, workers) as connected:
-        for step in steps:
+    folder, outcomes = f"{out}/runs/{new_name()}", list[StepOutcome]()
+
+    def record(status: str) -> None:
+        done = [
+            {
+                "step": one.step.name,
+                "options": one.step.options,
+                "seconds": round(one.seconds, 2),
+                "reused": one.result is None,
+            }
+            for one in outcomes
+        ]
+        write_json(f"{folder}/run.json", {"job": job, "status": status, "versions": package_versions(), "steps": done})
+
+    with connect(cluster, workers) as connected, _profiled(connected, f"{folder}/dask-report.html"):
+        runner = JobRunner(out, connected.client)
+        for step in (call for table in steps for call in runner.expand(table, steps)):
+            record(f"unfinished: in {step.name}")
             started = time.perf_counter()
-            result = _run_step(step, out, connected.client)
+            result = runner.run(step)
             outcomes.append(StepOutcome(step, time.perf_counter() - started, result))
+    record("finished")
     return outcomes
 
 
 @checked
 def demo(
-    *,
-    out: Location | None = None,
-    seed: int | None = None,
-    cluster: Cluster = "local",
-    workers: WorkerCount = None,
+    *, out: Location | None = None, seed: int | None = None, cluster: Cluster = "local", workers: WorkerCount = None
 ) -> list[StepOutcome]:
     """Simulate a small cohort; ingest it, cross-validate, train, and predict new simulated patients."""
     return run(str(files(__package__) / "demo.toml"), out=out, seed=seed, cluster=cluster, workers=workers)
 
 
-def _run_step(step: Step, out: str, client: Any) -> Any:
-    target = step.options.get("out") or step.options["cohort"]
-    receipt = f"{out}/.done/{digest(step.name, target, step.options if step.name == 'ingest' else None)}.json"
-    key = _key(step)
-    if storage.exists(receipt) and storage.exists(target) and json.loads(storage.read_bytes(receipt))["key"] == key:
-        logger.info(f"{step.name}: already done.")
-        return None
-    result = step.function(**step.options, **({} if step.name == "simulate" else {"cluster": client}))
-    write_json(receipt, {"key": key})
-    return result
-
-
-def _key(step: Step) -> str:
-    cohort, model = step.options.get("cohort"), step.options.get("model")
-    snapshot = [record.name for record in log.read_records(cohort)] if cohort and step.name != "ingest" else None
-    read = [*step.files, *([str(model)] if step.name == "predict" else [])]
-    return digest(step.name, step.options, digest_of_files(read), snapshot, package_versions())
+@contextmanager
+def _profiled(workers: Workers, url: str) -> Iterator[None]:
+    """Write Dask's performance report, as one file that needs no network, if the job ends well."""
+    with tempfile.TemporaryDirectory() as scratch:
+        report = performance_report(f"{scratch}/report.html", mode="inline")
+        with workers.client.as_current():
+            report.__enter__()
+        yield
+        with workers.client.as_current():
+            report.__exit__(None, None, None)
+        storage.write_bytes(url, Path(scratch, "report.html").read_bytes())

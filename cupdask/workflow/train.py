@@ -5,6 +5,7 @@ from typing import Any
 from cupdask.cluster.connect import connect
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
+from cupdask.models.background import fit_background
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.folder import SavedModel, require_free, save_model
 from cupdask.models.planner import train_model
@@ -41,13 +42,14 @@ def train(
     everyone, resources = learning.training_set(model, recipe, opened), learning.resources()
     with connect(cluster, workers) as connected:
         trained = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
+        background = fit_background(trained, everyone, connected)
 
     provenance = {
         "samples": len(everyone),
         "settings": recipe.model_dump(mode="json"),
         **learning.provenance(opened),
     }
-    saved = SavedModel(model, opened.build, provenance, trained)
+    saved = SavedModel(model, opened.build, provenance, trained, background)
     require_free(out, overwrite)  # training takes a while, and another may have finished first
     save_model(saved, out)
     return describe_model(saved)

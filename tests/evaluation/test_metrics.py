@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from cupdask.evaluation.metrics import Answers, summarise
+from cupdask.evaluation.answers import Answers
+from cupdask.evaluation.metrics import summarise
 
 
 def answers(seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(5, size=200)
     probabilities = rng.dirichlet(np.ones(5), 200) * 0.8 + 0.2 * np.eye(5)[labels]
-    return Answers(labels, probabilities, probabilities.max(axis=1) > 0.5)
+    return Answers(
+        np.arange(200), labels, probabilities, probabilities > 0.15, probabilities.max(axis=1) > 0.5, np.ones(200, bool)
+    )
 
 
 def test_metrics_are_scikit_learns():

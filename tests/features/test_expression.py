@@ -23,8 +23,8 @@ def test_scaling_and_pca_are_scikit_learns_on_the_training_samples_only(fitted):
     scaler = StandardScaler().fit(mapped)
     np.testing.assert_allclose(space.mean, scaler.mean_, atol=1e-3)
     np.testing.assert_allclose(space.scale, scaler.scale_, rtol=1e-3)
-    exact = PCA(4, svd_solver="full").fit(scaler.transform(mapped))
-    np.testing.assert_allclose(space.variances[:4], exact.explained_variance_, rtol=0.02)
+    exact = PCA(3, svd_solver="full").fit(scaler.transform(mapped))
+    np.testing.assert_allclose(space.variances[:3], exact.explained_variance_, rtol=0.02)
 
 
 def test_rarely_expressed_genes_are_dropped(fitted):

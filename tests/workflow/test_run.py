@@ -25,7 +25,7 @@ def test_inputs_are_relative_to_the_data_folder_or_else_the_file(tmp_path):
     (tmp_path / "job.toml").write_text("[inputs]\nmutations = ['a.maf', '/b.maf', '{out}/c.maf']")
     for data, base in ((None, tmp_path), ("/data", "/data")):
         (step,) = read_job(str(tmp_path / "job.toml"), data, "/out")
-        assert step.files == [f"{base}/a.maf", "/b.maf", "/out/c.maf"]
+        assert step.files == {"mutations": [f"{base}/a.maf", "/b.maf", "/out/c.maf"]}
 
 
 @pytest.mark.parametrize(

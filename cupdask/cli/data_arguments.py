@@ -1,0 +1,45 @@
+"""The options that name inputs, and those that steer learning."""
+
+from argparse import Action, ArgumentParser, Namespace
+from typing import Any
+
+
+class _Setting(Action):
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, text: Any, option: str | None = None) -> None:
+        key, equals, value = text.partition("=")
+        if not equals:
+            parser.error(f"--set takes KEY=VALUE, not {text!r}")
+        vars(namespace).setdefault(self.dest, {})[key.strip()] = value.strip()
+
+
+def ingest_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--label", metavar="TEXT", help="a name for this batch in the cohort's log")
+    input_options(parser)
+
+
+def input_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("inputs", "A PATH is a file, a folder or a glob.")
+    group.add_argument("--samples", metavar="SHEET", help="the sample sheet; without it, all samples in the files")
+    for option, what in {
+        "mutations": "MAF files",
+        "spectra": "SBS-96 or ID-83 count tables",
+        "copy-number": "tables of genes by samples: -2 to 2, as from GISTIC",
+        "panels": "the genes of each panel: tables of panel and gene, gene lists or BED files",
+        "expression": "tables of genes by samples, on any scale",
+    }.items():
+        group.add_argument(f"--{option}", metavar="PATH", nargs="+", action="extend", help=what)
+    group.add_argument("--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts")
+
+
+def learning_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("learning")
+    group.add_argument("--gene-list", metavar="FILE", help="genes to use as meta-features (else they are screened)")
+    group.add_argument("--normal-tissues", metavar="TABLE", help="expression of normal tissues that the cohort lacks")
+    group.add_argument("--label-map", metavar="FILE", help="two columns: a cancer type, and its new name")
+    group.add_argument(
+        "--min-class-size", metavar="N", type=int, help="pool types with fewer patients into 'other' (10)"
+    )
+    group.add_argument(
+        "--reserve", metavar="SHARE", type=float, help="keep this stable share of patients out, for compare (0)"
+    )
+    group.add_argument("--set", metavar="KEY=VALUE", action=_Setting, help="a model's setting; may be repeated")

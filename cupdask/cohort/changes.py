@@ -1,0 +1,77 @@
+"""Changing a cohort: every change writes new data, then publishes one record or leaves no trace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+
+from cupdask import storage
+from cupdask.cohort import log, parts, schema
+from cupdask.cohort.schema import BlockEntry
+from cupdask.cohort.selection import SampleBlock
+from cupdask.cohort.store import Cohort, open_cohort
+
+
+@contextmanager
+def change(url: str) -> Iterator[str]:
+    """Give the name of a new record, and a folder of that name for its data. On an error, both go."""
+    name = log.new_name()
+    try:
+        log.write_group(f"{url}/data/{name}")
+        yield name
+    except BaseException:
+        log.discard(url, name)
+        raise
+
+
+def with_sheet(block: SampleBlock, samples: pd.DataFrame, name: str) -> BlockEntry:
+    """The block with another sheet, and the same evidence."""
+    part = _part_name(block, name, schema.SHEET)
+    parts.write_sheet(f"{block.url}/{part}", samples, block.read(()).measured)
+    return block.entry.model_copy(update={"parts": block.entry.parts | {schema.SHEET: part}})
+
+
+def with_rows_only(block: SampleBlock, name: str) -> BlockEntry:
+    """A copy of the block that holds nothing of its other rows, not even their variants' names."""
+    written, n_calls = {}, 0
+    for kind in block.entry.parts if len(block) else ():
+        written[kind] = _part_name(block, name, kind)
+        url = f"{block.url}/{written[kind]}"
+        if kind == schema.SHEET:
+            evidence = block.read(())
+            parts.write_sheet(url, evidence.samples, evidence.measured)
+        elif kind == schema.MUTATIONS:
+            calls = block.read_calls((*schema.VARIANT_COLUMNS, *schema.CALL_COLUMNS))
+            parts.write_calls(url, calls, len(block))
+            n_calls = len(calls)
+        else:
+            parts.write_matrix(url, *parts.read_matrix(block.part(kind), block.rows))
+    return block.entry.model_copy(update={"n_samples": len(block), "n_calls": n_calls, "parts": written})
+
+
+def erase_replaced(cohort: Cohort) -> None:
+    """Delete the parts that later records have replaced."""
+    named = {part for record in cohort.records for entry in record.blocks for part in entry.parts.values()}
+    for part in sorted(named - {part for entry in cohort.blocks for part in entry.parts.values()}):
+        storage.remove(f"{cohort.url}/{part}")
+
+
+def erase_abandoned(url: str) -> None:
+    """Delete what killed commands left behind, since it may hold any patient's data.
+
+    A command that is still writing cannot be told from a killed one. It loses its folder's marker
+    first, and looks for that after publishing; so either it retracts, or its record is seen here.
+    """
+    abandoned = set(log.data_folders(url)) - set(open_cohort(url).snapshot)
+    for name in abandoned:
+        log.unmark(url, name)
+    published = set(open_cohort(url).snapshot) if abandoned else set()
+    for name in abandoned:
+        if name in published:
+            log.write_group(f"{url}/data/{name}")
+        else:
+            log.discard(url, name)
+
+
+def _part_name(block: SampleBlock, name: str, kind: str) -> str:
+    return f"data/{name}/{kind}-{block.entry.batch}-{block.entry.number}"

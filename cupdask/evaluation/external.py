@@ -1,0 +1,55 @@
+"""Scoring a trained model on a labelled cohort, without the patients that it learnt from."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cohort.store import Cohort
+from cupdask.errors import InputError, some_of
+from cupdask.models.folder import SavedModel
+from cupdask.models.labels import OTHER, renamed_types
+from cupdask.numerics.arrays import BoolArray, IntArray
+from cupdask.readers.sheet import label_key
+from cupdask.sampling.reserve import reserved
+
+logger = logging.getLogger(__name__)
+
+
+def unseen_by(saved: SavedModel, cohort: Cohort, name: str) -> BoolArray:
+    """The samples of the patients whom the model cannot have seen.
+
+    A model holds no ids. It knows its batches, by name and by their files' content, and its reserved share.
+    """
+    made = saved.provenance
+    seen = {
+        record.name for record in cohort.records if record.name in made["snapshot"] or record.files in made["files"]
+    }
+    if not seen:
+        logger.warning(
+            f"The model '{name}' knows none of this cohort's batches, so all its patients are taken to be new."
+        )
+    in_batch = np.repeat([block.batch in seen for block in cohort.blocks], [block.n_samples for block in cohort.blocks])
+    patients = cohort.samples["patient"]
+    return ~patients.isin(patients[in_batch & ~reserved(patients, made["reserve"])]).to_numpy()
+
+
+def labels_for(
+    saved: SavedModel, samples: pd.DataFrame, label_map: Mapping[str, str]
+) -> tuple[IntArray, tuple[str, ...]]:
+    """Each tumour's class, or -1. A type that the model lacks is `other`, which joins the classes if need be."""
+    classes = saved.model.classes
+    types = renamed_types(samples["cancer_type"], {**saved.provenance["label_map"], **label_map})
+    labels = pd.Index(map(label_key, classes)).get_indexer(types.map(label_key))
+    labelled = ((types != "") & (samples["sample_type"] != "normal")).to_numpy()
+    if (foreign := labelled & (labels < 0)).any():
+        if foreign.sum() == labelled.sum():
+            raise InputError(
+                f"The model knows {some_of(classes)}, but none of the cohort's types, {some_of(types[foreign].unique())}. "
+                "Match them with --label-map."
+            )
+        logger.info(f"Counted as '{OTHER}', since the model does not know them: {some_of(types[foreign].unique())}.")
+        classes = tuple(dict.fromkeys([*classes, OTHER]))
+        labels[foreign] = classes.index(OTHER)
+    return np.where(labelled, labels, -1), classes

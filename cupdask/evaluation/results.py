@@ -1,0 +1,82 @@
+"""One model's entry in metrics.json, from the predictions for its folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cupdask.evaluation.answers import Answers
+from cupdask.evaluation.breakdowns import breakdown
+from cupdask.evaluation.metastases import summarise_experiments
+from cupdask.evaluation.metrics import mean_over, score, summarise
+from cupdask.evaluation.uncertainty import curves, intervals
+from cupdask.models.predictions import Predictions
+from cupdask.numerics.arrays import IntArray
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """Predictions for the held-out `rows`, by a model that learnt everything without them.
+
+    `without` has the answers for the same tumours with some evidence hidden. `paired` has those for
+    the same patients' tumours here and in a second cohort.
+    """
+
+    repeat: int
+    fold: int
+    rows: IntArray
+    predictions: Predictions
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    experiments: Mapping[str, np.ndarray] | None = None
+    without: Mapping[str, Answers] = field(default_factory=dict)
+    paired: Mapping[str, Answers] = field(default_factory=dict)
+
+
+def model_metrics(
+    results: Sequence[FoldResult],
+    samples: pd.DataFrame,
+    labels: IntArray,
+    classes: tuple[str, ...],
+    by: Sequence[str],
+    seed: int,
+) -> dict[str, Any]:
+    """`labels` below 0 are of normals and unknowns. Intervals and curves are of the first repeat."""
+    repeats = [list(folds) for _, folds in groupby(results, lambda result: result.repeat)]
+    answers = [
+        Answers.concatenate(
+            [Answers.of(fold.predictions, fold.rows, labels[fold.rows], len(classes)) for fold in folds]
+        )
+        for folds in repeats
+    ]
+    metrics = {
+        "tumours": len(answers[0]),
+        **summarise(answers, classes),
+        "intervals": intervals(answers[0], pd.factorize(samples["patient"])[0][answers[0].rows], seed),
+        **curves(answers[0]),
+        "breakdowns": {column: breakdown(answers, samples[column]) for column in by},
+    }
+    for part in ("without", "paired"):
+        if pooled := mean_over([_pooled([getattr(fold, part) for fold in folds], classes) for folds in repeats]):
+            metrics[part] = pooled
+
+    normal = (samples["sample_type"] == "normal").to_numpy()
+    if len(called := np.concatenate([fold.predictions.called[normal[fold.rows]] for fold in results])):
+        metrics["normals_called"] = called.mean()
+    if experiments := [fold.experiments for fold in results if fold.experiments is not None]:
+        metrics["experiments"] = summarise_experiments(experiments)
+    return metrics
+
+
+def _pooled(by_fold: list[Mapping[str, Answers]], classes: tuple[str, ...]) -> dict[str, Any]:
+    pooled = {}
+    for name in dict.fromkeys(name for fold in by_fold for name in fold):
+        if len(answers := Answers.concatenate([fold[name] for fold in by_fold if name in fold])):
+            pooled[name] = {
+                "tumours": len(answers),
+                "macro_pr_auc": score(answers, classes)["macro_pr_auc"],
+                **answers.headline(),
+            }
+    return pooled

@@ -1,0 +1,165 @@
+"""What was sequenced: the kind of assay that a model learnt from, and how a new sample's compares with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cluster.executor import Executor
+from cupdask.cohort import schema
+from cupdask.cohort.calls import CODING, burden, has_consequence
+from cupdask.cohort.selection import Evidence, SampleBlock, Selection
+from cupdask.features.cancer_genes import COMMONLY_SEQUENCED
+from cupdask.features.mutations import gene_columns
+from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.readers.cells import name_key
+
+NEEDS = (schema.MUTATIONS, schema.PANEL)
+
+_PANEL_SHARE = 0.25  # with this share of panels in training, exomes are read as panels too
+_MIN_EXOME_CALLS = 5
+_PANEL_LIKE = 0.4  # exomes have about 0.1 of their calls in commonly sequenced genes, and panels 0.9
+_COVERAGE_SLACK = 0.03
+
+
+@dataclass(frozen=True)
+class Sequencing:
+    """A block's evidence as a model may read it. Each array has a row a sample.
+
+    `covered` is (n_samples, n_genes) over the genes of a panel model, and `coverage` the share of a
+    typical tumour's calls that those hold. `problems` is empty, or why the assay cannot be judged.
+    """
+
+    evidence: Evidence
+    genes: tuple[str, ...]
+    covered: BoolArray
+    coverage: FloatArray
+    annotated: BoolArray
+    whole_genome: BoolArray
+    problems: np.ndarray
+    notes: np.ndarray
+
+    def unmeasured(self, genes: tuple[str, ...]) -> BoolArray:
+        """(n_samples, len(genes)): which of these genes are off each sample's panel."""
+        known = np.column_stack([self.covered, np.ones(len(self.covered), bool)])
+        return ~known[:, pd.Index(self.genes, dtype=str).get_indexer(genes)]
+
+
+@dataclass(frozen=True)
+class Assay:
+    """A panel model has `genes`, with the share of calls in each, and the `panels` of its training by name.
+
+    A model of exomes has none of these, but `panel_like`, which hardly any of its tumours reached.
+    """
+
+    genes: tuple[str, ...]
+    weights: FloatArray
+    panels: Mapping[str, BoolArray]
+    min_coverage: float
+    panel_like: float
+    genomes: bool
+    has_genes: bool
+
+    def read(self, evidence: Evidence) -> Sequencing:
+        n_samples, calls = len(evidence), evidence.calls
+        n_calls, assays = burden(calls, n_samples), evidence.samples["assay"].to_numpy(object)
+        annotated = burden(calls[~has_consequence(calls, ("unknown",))], n_samples) >= 0.8 * n_calls
+        n_coding = burden(calls[has_consequence(calls, (*CODING, "unknown"))], n_samples)
+        whole_genome = (assays == "genome") | ((n_calls > 500) & (n_coding < 0.1 * n_calls))
+        problems, notes = np.full((2, n_samples), "", object)
+        covered, coverage = np.ones((n_samples, len(self.genes)), bool), np.ones(n_samples)
+
+        if self.genes:
+            covered, unknown = self._covered(evidence)
+            coverage = covered @ self.weights
+            column = gene_columns(calls, self.genes)
+            kept = (column >= 0) & covered[calls["row"], column]
+            evidence = replace(evidence, calls=calls[kept])
+            notes[np.isin(assays, ["exome", "genome"])] = "read on the model's panel genes only"
+            notes[(assays == "") & ~evidence.has(schema.PANEL)] = "assay not stated, taken to cover the model's genes"
+            for row in np.flatnonzero(coverage < self.min_coverage):
+                problems[row] = (
+                    f"another assay: this panel covers {coverage[row]:.0%} of what the model reads, "
+                    f"and {self.min_coverage:.0%} is needed"
+                )
+            problems[unknown] = "another assay: the genes of this panel are unknown, so give --panels"
+        else:
+            problems[n_coding < _MIN_EXOME_CALLS] = f"too few mutations: an exome needs {_MIN_EXOME_CALLS} coding calls"
+            problems[_panel_likeness(calls, n_samples) > self.panel_like] = (
+                "another assay: the mutations lie mostly in panel genes, but the model learnt from exomes"
+            )
+            problems[is_panel(assays)] = "another assay: this is a panel, but the model learnt from exomes"
+        if self.has_genes:
+            problems[(n_calls > 0) & (burden(calls[calls["gene"] != ""], n_samples) <= 0.2 * n_calls)] = (
+                "the mutations name no genes, which this model needs: annotate them, "
+                "as with vep --offline --vcf --symbol -i IN.vcf -o OUT.vcf"
+            )
+        return Sequencing(
+            evidence, self.genes, covered, coverage, annotated, whole_genome & ~np.bool_(self.genomes), problems, notes
+        )
+
+    def _covered(self, evidence: Evidence) -> tuple[BoolArray, BoolArray]:
+        """The sample's own panel if it was given, else that of the same name in training."""
+        assays, given = evidence.samples["assay"].to_numpy(object), evidence.has(schema.PANEL)
+        covered = ~np.isnan(evidence.matrix(schema.PANEL, self.genes)) | ~given[:, None]
+        keys = np.array([name_key(assay) for assay in assays], object)
+        for key, genes in self.panels.items():
+            covered[~given & (keys == key)] = genes
+        return covered, is_panel(assays) & ~given & ~np.isin(keys, list(self.panels))
+
+
+def is_panel(assays: np.ndarray) -> BoolArray:
+    return ~np.isin(assays, ["", "exome", "genome"])
+
+
+def fit_assay(selection: Selection, executor: Executor) -> Assay:
+    """Learn the training set's kind of assay. No label is involved."""
+    samples, calls, listed = zip(*executor.map(_survey, selection.blocks), strict=True)
+    table, by_gene = pd.concat(samples), pd.concat(calls).groupby(level=0).sum().drop("", errors="ignore")
+    on_panel = is_panel(table["assay"].to_numpy(object))
+    undeclared = (table["assay"] == "").all() and table["likeness"].median() > _PANEL_LIKE / 2 and len(by_gene) < 3000
+    if on_panel.mean() < _PANEL_SHARE and not undeclared:
+        limit = max(_PANEL_LIKE, float(table["likeness"][~on_panel].quantile(0.99)))
+        return Assay((), np.empty(0), {}, 0, limit, bool((table["assay"] == "genome").mean() > 0.5), not by_gene.empty)
+
+    panels = {assay: genes for block in listed for assay, genes in block.items()}
+    unlisted = set(table["assay"][on_panel]) - panels.keys()
+    mutated = by_gene.index[by_gene["on_panel" if on_panel.any() else "calls"] > 0]
+    genes = pd.Index(
+        sorted({*(mutated if unlisted or not panels else ()), *(gene for own in panels.values() for gene in own)})
+    )
+    weights = by_gene["calls"].reindex(genes, fill_value=0).to_numpy() + 1.0
+    masks = {assay: genes.isin(panels.get(assay, genes)) for assay in sorted(set(table["assay"][on_panel]))}
+    coverage = table["assay"].map({assay: weights @ mask / weights.sum() for assay, mask in masks.items()}).fillna(1)
+    least = float(coverage.quantile(0.05)) - _COVERAGE_SLACK
+    return Assay(
+        tuple(genes), weights / weights.sum(), {name_key(a): mask for a, mask in masks.items()}, least, 1, False, True
+    )
+
+
+def _survey(block: SampleBlock) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, set[str]]]:
+    evidence = block.read(NEEDS)
+    calls, assays = evidence.calls, evidence.samples["assay"]
+    samples = pd.DataFrame({"assay": assays, "likeness": _panel_likeness(calls, len(evidence))})
+    genes, codes = calls["gene"].cat.categories.str.upper(), calls["gene"].cat.codes.to_numpy()
+    on_panel = is_panel(assays.to_numpy(object))[calls["row"]]
+    by_gene = pd.DataFrame(
+        {
+            "calls": np.bincount(codes, minlength=len(genes)),
+            "on_panel": np.bincount(codes[on_panel], minlength=len(genes)),
+        },
+        genes,
+    )
+    names, values = evidence.matrices.get(schema.PANEL, ((), np.empty((0, 0))))
+    firsts = assays[evidence.has(schema.PANEL)].drop_duplicates()
+    return (
+        samples,
+        by_gene[by_gene["calls"] > 0],
+        {assay: set(np.array(names)[values[row] == 1].tolist()) for row, assay in firsts.items()},
+    )
+
+
+def _panel_likeness(calls: pd.DataFrame, n_samples: int) -> FloatArray:
+    """The share of calls in commonly sequenced genes, shrunk so that two drivers alone do not make a panel."""
+    return burden(calls[gene_columns(calls, COMMONLY_SEQUENCED) >= 0], n_samples) / (burden(calls, n_samples) + 2)

@@ -1,0 +1,68 @@
+"""The fitted ensemble."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cupdask.cohort import schema
+from cupdask.cohort.selection import Evidence
+from cupdask.models.calling import MIN_PROBABILITY
+from cupdask.models.ensemble.clinical import FACTS, RULED_OUT, Clinical
+from cupdask.models.ensemble.dna_members import DNA_MEMBERS, DnaMembers
+from cupdask.models.ensemble.rna_members import RNA_MEMBERS
+from cupdask.models.ensemble.stack import Opinions, Stack, absent
+from cupdask.models.expression_predictor import ExpressionPredictor
+from cupdask.models.scores import Scores
+
+
+@dataclass(frozen=True)
+class EnsemblePredictor:
+    """A modality that training lacked is None."""
+
+    classes: tuple[str, ...]
+    dna: DnaMembers | None
+    rna: ExpressionPredictor | None
+    clinical: Clinical
+    stack: Stack
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return tuple(kind for members in (self.dna, self.rna) if members for kind in members.needs)
+
+    def opinions(self, evidence: Evidence) -> Opinions:
+        def scores(members: DnaMembers | ExpressionPredictor | None, kind: str, n_members: int) -> Scores:
+            nothing = absent(len(evidence), n_members, len(self.classes))
+            return (
+                members.score(evidence).where(evidence.has(kind), nothing)
+                if members and evidence.has(kind).any()
+                else nothing
+            )
+
+        dna, rna = (
+            scores(self.dna, schema.MUTATIONS, len(DNA_MEMBERS)),
+            scores(self.rna, schema.EXPRESSION, len(RNA_MEMBERS)),
+        )
+        return Opinions(dna, rna, *self.clinical.terms(evidence.samples, len(self.classes)))
+
+    def score(self, evidence: Evidence) -> Scores:
+        opinions = self.opinions(evidence)
+        scores, sites = self.stack.combine(opinions, self.classes), evidence.samples["biopsy_site"].to_numpy(object)
+        wanted = " or ".join(kind for kind in (schema.MUTATIONS, schema.EXPRESSION) if kind in self.needs)
+        site_ignored = (sites != "") & ~opinions.facts[:, FACTS.index("site")] & ~opinions.rna.scored & scores.scored
+        molecular = (
+            np.nan_to_num(scores.members).sum(axis=1)
+            / np.isfinite(scores.members[:, :, 0]).sum(axis=1).clip(1)[:, None]
+        )
+        against_sex = (
+            opinions.clinical[np.arange(len(sites)), FACTS.index("sex"), molecular.argmax(axis=1)] <= RULED_OUT
+        )
+        return (
+            scores.flag(~scores.scored & (scores.flags == ""), f"not measured: {wanted}")
+            .flag(site_ignored, lambda row: f"biopsy site '{sites[row]}' not used: too few such metastases in training")
+            .refuse(
+                against_sex & (molecular.max(axis=1) >= MIN_PROBABILITY),
+                lambda row: (
+                    f"the profile points to {self.classes[molecular[row].argmax()]}, which the patient's sex rules out"
+                ),
+            )
+        )

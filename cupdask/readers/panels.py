@@ -1,0 +1,64 @@
+"""Read which genes each sequencing panel covers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from cupdask.errors import InputError
+from cupdask.readers.cells import is_missing
+from cupdask.readers.files import open_text
+from cupdask.readers.header import match_columns, score_by_names
+from cupdask.readers.lists import MAX_ENTRIES, read_gene_list
+from cupdask.readers.table import open_table
+
+_COLUMNS = {
+    "panel": ("panel", "assay", "panel_id", "seq_assay_id", "gene_panel"),
+    "gene": ("hugo_symbol", "gene_symbol", "symbol", "gene_name", "gene"),
+}
+
+
+def read_panels(paths: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Each panel's genes, in upper case. A gene list or a BED file is one panel, named after the file."""
+    panels: dict[str, set[str]] = {}
+    for path in paths:
+        for panel, gene in _pairs(path):
+            panels.setdefault(panel, set()).add(gene.upper())
+    return {panel: tuple(sorted(genes)) for panel, genes in panels.items()}
+
+
+def _pairs(path: str) -> list[tuple[str, str]]:
+    file = re.sub(r"\.(gz|bgz|bz2|xz|zip)$", "", path.rpartition("/")[2], flags=re.I)
+    name, _, suffix = file.rpartition(".") if "." in file else (file, "", "")
+    if suffix.lower() == "bed":
+        return [(name, gene) for gene in _bed_genes(path)]
+    with open_table(path, score_by_names(_COLUMNS)) as table:
+        places = match_columns(table.names, _COLUMNS, path) if table.has_header else {}
+        if len(places) < len(_COLUMNS):
+            return [(name, gene) for gene in read_gene_list(path)]
+        pairs = []
+        for rows in table.columns([places["panel"], places["gene"]], fewest_cells=1):
+            panels, genes = (column.to_pylist() for column in rows.columns)
+            for panel, gene, line in zip(panels, genes, rows.lines, strict=True):
+                if not panel or line > MAX_ENTRIES:
+                    cause = "the panel is empty" if not panel else f"the limit is {MAX_ENTRIES:,} lines"
+                    raise InputError(f"{path}, line {line}: {cause}. Give a row for each panel and gene.")
+                if not is_missing(gene):
+                    pairs.append((panel, gene))
+    return pairs
+
+
+def _bed_genes(path: str) -> Iterator[str]:
+    """A target's name begins with its gene, as in "TP53_exon5" or "TP53:NM_000546"."""
+    with open_text(path) as text:
+        for number, line in enumerate(islice(text, MAX_ENTRIES + 1), 1):
+            cells = line.split()
+            if not cells or cells[0].startswith("#") or cells[0] in ("track", "browser"):
+                continue
+            if number > MAX_ENTRIES:
+                raise InputError(f"{path} has more than {MAX_ENTRIES:,} lines. Check that it is a panel.")
+            if len(cells) < 4 or not re.match(r"[A-Za-z]", cells[3]) or re.match(r"chr\w+[:_]\d", cells[3]):
+                raise InputError(
+                    f"{path}, line {number}: the fourth column does not name a gene. "
+                    "Put each target's gene there, or give a list of the panel's genes."
+                )
+            yield re.split(r"[_:|;,.(]", cells[3])[0]

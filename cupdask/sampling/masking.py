@@ -1,0 +1,40 @@
+"""Hiding some of a sample's evidence, to see how a model does without it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cupdask.cohort import schema
+from cupdask.cohort.selection import Evidence
+
+
+@dataclass(frozen=True)
+class Masking:
+    """Hides kinds of evidence, columns of the sheet and perhaps consequences; and always a primary's site."""
+
+    kinds: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    consequences: bool = False
+
+    def __call__(self, evidence: Evidence) -> Evidence:
+        evidence, calls = evidence.without_primary_sites(), evidence.calls
+        return replace(
+            evidence,
+            samples=evidence.samples.assign(**dict.fromkeys(self.columns, "")),
+            measured=evidence.measured.assign(**dict.fromkeys(self.kinds, False)),
+            calls=calls.assign(consequence=np.int8(0)) if self.consequences else calls,
+            matrices={kind: matrix for kind, matrix in evidence.matrices.items() if kind not in self.kinds},
+        )
+
+
+def maskings(needs: tuple[str, ...]) -> dict[str, Masking]:
+    """What a model that reads `needs`, and can do without any one of them, may be asked to do without."""
+    options = {
+        "spectra": (schema.SBS96 in needs, Masking((schema.SBS96, schema.ID83))),
+        "copy_number": (schema.COPY_NUMBER in needs, Masking((schema.COPY_NUMBER,))),
+        "consequences": (schema.MUTATIONS in needs, Masking(consequences=True)),
+        "sex_and_age": (True, Masking(columns=("sex", "age"))),
+        "dna": ({schema.MUTATIONS, schema.EXPRESSION} <= set(needs), Masking((schema.MUTATIONS,))),
+        "rna": ({schema.MUTATIONS, schema.EXPRESSION} <= set(needs), Masking((schema.EXPRESSION,))),
+    }
+    return {name: masking for name, (applies, masking) in options.items() if applies}

@@ -1,0 +1,76 @@
+"""The compare step."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cupdask.cohort.store import open_cohort
+from cupdask.errors import InputError
+from cupdask.evaluation.breakdowns import breakdown_columns
+from cupdask.evaluation.external import labels_for, unseen_by
+from cupdask.evaluation.results import FoldResult, model_metrics
+from cupdask.models.folder import load_model
+from cupdask.sampling.seeds import named_seed
+from cupdask.workflow.applying import is_small, predict_samples
+from cupdask.workflow.options import Cluster, Location, WorkerCount, checked, executor_for
+from cupdask.workflow.outputs import require_results_folder, write_json, write_table
+
+_BY_CLASS = ("tumours", "recall", "precision", "pr_auc", "calls", "call_precision")
+
+
+@checked
+def compare(
+    old: Location,
+    new: Location,
+    cohort: Location,
+    *,
+    out: Location,
+    cluster: Cluster = "local",
+    workers: WorkerCount = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Compare two models on the patients that neither trained on; write to `out`, and return its metrics.json.
+
+    `seed` is that of the bootstrap intervals.
+    """
+    models, opened = {"old": load_model(old), "new": load_model(new)}, open_cohort(cohort)
+    require_results_folder(out)
+    unseen = unseen_by(models["old"], opened, "old") & unseen_by(models["new"], opened, "new")
+    samples, selection = opened.samples[unseen].reset_index(drop=True), opened.everyone().where(unseen)
+    truths = {name: labels_for(saved, samples, {}) for name, saved in models.items()}
+    labelled = (truths["old"][0] >= 0) & (truths["new"][0] >= 0)
+    if not labelled.any():
+        raise InputError(
+            f"{cohort} has no labelled tumour that neither model trained on. "
+            "Train with --reserve 0.1, or compare on new patients."
+        )
+    with executor_for(is_small(selection), cluster, workers) as executor:
+        predictions = {
+            name: predict_samples(saved, opened, selection, executor, as_test=True) for name, saved in models.items()
+        }
+    scores, columns = {}, breakdown_columns((), samples)
+    for name, (labels, classes) in truths.items():
+        result = FoldResult(1, 1, np.arange(len(samples)), predictions[name])
+        scores[name] = model_metrics(
+            [result], samples, np.where(labelled, labels, -1), classes, columns, named_seed(seed, "bootstrap")
+        )
+
+    calls = {
+        name: predicted.table(samples["sample"])[["call", "top1", "p1"]] for name, predicted in predictions.items()
+    }
+    table = pd.concat(
+        [samples[["sample", "cancer_type"]], *(part.add_prefix(f"{name}_") for name, part in calls.items())], axis=1
+    )
+    changed = table[table["old_call"] != table["new_call"]]
+    write_table(f"{out}/changed_calls.tsv", changed)
+    write_table(f"{out}/by_class.tsv", _by_class(scores))
+    metrics = {"samples": len(samples), "changed_calls": len(changed), "models": scores}
+    write_json(f"{out}/metrics.json", metrics)
+    return metrics
+
+
+def _by_class(scores: dict[str, Any]) -> pd.DataFrame:
+    tables = {name: pd.DataFrame.from_dict(own["by_class"], "index").astype(float) for name, own in scores.items()}
+    columns = {f"{name}_{metric}": table[metric] for metric in _BY_CLASS for name, table in tables.items()}
+    return pd.DataFrame(columns).rename_axis("cancer_type").reset_index()

@@ -1,0 +1,84 @@
+"""A worker process is killed in the middle of each kind of work."""
+
+import os
+import signal
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from distributed import WorkerPlugin
+
+import cupdask
+from cupdask.cluster.boosting import boost_across_workers
+from cupdask.cluster.connect import connect
+from cupdask.models.trees import Boosting, Trees
+
+
+@pytest.fixture(scope="module")
+def mortal():
+    with connect("local", 2) as workers:
+        yield workers
+
+
+@contextmanager
+def one_death(workers, folder, task, after=0, delay=0):
+    """Kill the first worker that starts a `task` when it has started `after` of them already."""
+    token = str(folder / "alive")
+
+    class Killer(WorkerPlugin):
+        seen = 0
+
+        def transition(self, key, start, finish, **_):
+            if finish == "executing" and str(key).startswith(task):
+                self.seen += 1
+                if self.seen > after and os.path.exists(token):  # noqa: PTH110
+                    os.unlink(token)  # noqa: PTH108
+                    threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+    (folder / "alive").touch()
+    workers.client.wait_for_workers(2)
+    before = set(workers.client.nthreads())
+    workers.client.register_plugin(Killer(), name="killer")
+    yield
+    assert before - set(workers.client.nthreads()), "no worker died"
+    workers.client.wait_for_workers(2)
+    workers.client.unregister_worker_plugin("killer")
+
+
+@pytest.mark.parametrize(
+    ("task", "after", "settings"),
+    [
+        ("count", 1, {}),
+        ("path", 2, {}),
+        ("answer_all", 20, {"distributed": True, "block_rows": 90, "n_lambdas": 2, "lambda_min_ratio": 0.4}),
+    ],
+    ids=["screening", "folds", "map-reduce"],
+)
+def test_cross_validation_gives_the_same_probabilities(cohort, quick, client, mortal, tmp_path, task, after, settings):
+    options = {"model": "hidden-genome", "folds": 2, "set": quick | settings}
+    cupdask.evaluate(cohort, out=tmp_path / "calm", cluster=client, **options)
+    with one_death(mortal, tmp_path, task, after):
+        cupdask.evaluate(cohort, out=tmp_path / "rough", cluster=mortal.client, **options)
+    calm, rough = ((tmp_path / name / "hidden-genome/probabilities.tsv").read_text() for name in ("calm", "rough"))
+    assert rough == calm
+
+
+@pytest.mark.parametrize("delay", [0, 0.5], ids=["while-joining", "while-boosting"])
+def test_distributed_xgboost_starts_again(mortal, tmp_path, caplog, monkeypatch, delay):
+    monkeypatch.setattr("cupdask.cluster.boosting._JOIN_SECONDS", 8)
+
+    def piece(seed):
+        import xgboost.dask  # noqa: F401  so that the fit, and not this import, is what the kill interrupts
+
+        X = np.random.default_rng(seed).normal(size=(3000, 30)).astype(np.float32)
+        return X, (X[:, 0] > 0) + 1 * (X[:, 1] > 0)
+
+    mortal.client.wait_for_workers(2)
+    rows = [mortal.submit(piece, seed) for seed in range(4)]
+    with one_death(mortal, tmp_path, "fn", delay=delay):
+        booster = boost_across_workers(mortal, rows, 30, Boosting(1, eta=0.02).parameters(3, 0), 500)
+    assert "starts again" in caplog.text
+    X, labels = piece(9)
+    assert booster.num_boosted_rounds() == 500
+    assert (Trees.of(booster).logits(X).argmax(axis=1) == labels).mean() > 0.97

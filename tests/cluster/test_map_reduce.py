@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import cupdask
+from cupdask.models import lasso_fit, tree_fit
+
+
+def probabilities(cohort, folder, client, model, settings):
+    facts = cupdask.train(cohort, model=model, out=folder / "m", overwrite=True, set=settings, cluster=client)
+    cupdask.predict(folder / "m", cohort, out=folder)
+    return facts["chosen"], np.loadtxt(folder / "probabilities.tsv", skiprows=1, usecols=(1, 2, 3))
+
+
+@pytest.fixture(scope="module")
+def short(quick):
+    return quick | {"n_lambdas": 4, "lambda_min_ratio": 0.2}
+
+
+@pytest.fixture(scope="module")
+def in_memory(cohort, client, short, tmp_path_factory):
+    return probabilities(cohort, tmp_path_factory.mktemp("fit"), client, "hidden-genome", short)
+
+
+@pytest.mark.parametrize("block_rows", [80, 180, 1000])
+def test_the_map_reduced_fit_equals_the_fit_in_memory(cohort, client, short, in_memory, tmp_path, block_rows):
+    chosen, found = probabilities(
+        cohort, tmp_path, client, "hidden-genome", short | {"distributed": True, "block_rows": block_rows}
+    )
+    assert (in_memory[0]["map_reduced"], chosen["map_reduced"]) == (False, True)
+    np.testing.assert_allclose(found, in_memory[1], atol=1e-3)
+
+
+@pytest.mark.parametrize(("distributed", "expected"), [("auto", True), (False, False)])
+def test_size_chooses_the_map_reduce_unless_a_setting_forbids_it(
+    cohort, client, short, tmp_path, monkeypatch, distributed, expected
+):
+    monkeypatch.setattr(lasso_fit, "IN_MEMORY_BYTES", 1000)
+    chosen, _ = probabilities(
+        cohort, tmp_path, client, "gene-lasso", short | {"n_lambdas": 2, "distributed": distributed}
+    )
+    assert chosen["map_reduced"] == expected
+
+
+def test_large_matrices_go_to_distributed_xgboost_which_agrees_with_one_process(
+    rna_cohort, client, quick_rna, tmp_path, monkeypatch
+):
+    settings = quick_rna["xgboost"] | {"block_rows": 60, "max_depth": 2, "gene_counts": 30}
+    _, alone = probabilities(rna_cohort, tmp_path, client, "xgboost", settings)
+    fits, boost = [], tree_fit.boost_across_workers
+    monkeypatch.setattr(tree_fit, "boost_across_workers", lambda *args: fits.append(args[2]) or boost(*args))
+    monkeypatch.setattr(tree_fit, "IN_MEMORY_BYTES", 100_000)
+    _, across = probabilities(rna_cohort, tmp_path, client, "xgboost", settings)
+    assert len(fits) == 3
+    assert min(fits) > 600  # the three rankings of all genes, and none of the fits to 30
+    confident = alone.max(axis=1) > 0.9
+    assert confident.mean() > 0.6
+    assert (alone.argmax(axis=1) == across.argmax(axis=1))[confident].mean() > 0.9
