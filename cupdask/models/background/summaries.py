@@ -1,0 +1,54 @@
+"""The stored aggregates. Each has a column for each class, which is NaN if it would describe too few tumours."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cupdask.numerics.arrays import FloatArray, IntArray
+
+STORED = {
+    "background": "models.background.summaries:Background",
+    "dna-background": "models.background.summaries:DnaBackground",
+    "rna-background": "models.background.summaries:RnaBackground",
+}
+
+PURITY_BINS = 20
+MARKED = 0.5  # a gene is high or low from this many SDs off its mean
+
+
+@dataclass(frozen=True)
+class DnaBackground:
+    """A row for each of the model's `DnaColumns`, over the tumours in which it was known.
+
+    `usual` and `sd` are of all types together, and `means` and `carried` (the share above 0) by type.
+    `patterns` has the share of each type with each of `PATTERNS`, and `covariance` is of the SBS-96 columns.
+    """
+
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    usual: FloatArray
+    sd: FloatArray
+    means: FloatArray
+    carried: FloatArray
+    patterns: FloatArray
+    covariance: FloatArray
+
+
+@dataclass(frozen=True)
+class RnaBackground:
+    """A row for each gene of the model's space: its standardised mean, and the shares with it `MARKED`ly off."""
+
+    means: FloatArray
+    high: FloatArray
+    low: FloatArray
+
+
+@dataclass(frozen=True)
+class Background:
+    """`normals` are counted by tissue. `purities` is (n_classes, PURITY_BINS) counts, beside beta `purity_priors`."""
+
+    tumours: IntArray
+    normals: Mapping[str, int]
+    purities: IntArray
+    purity_priors: FloatArray
+    dna: DnaBackground | None
+    rna: RnaBackground | None
