@@ -29,12 +29,17 @@ def input_options(parser: ArgumentParser) -> None:
     }.items():
         group.add_argument(f"--{option}", metavar="PATH", nargs="+", action="extend", help=what)
     group.add_argument("--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts")
+    group.add_argument("--build", metavar="NAME", help="the genome build of files that do not state it, such as GRCh38")
+    group.add_argument("--chain", metavar="CHAIN", help="a UCSC chain file, to convert mutations to its second build")
+    group.add_argument("--gene-table", metavar="HGNC", help="HGNC's table, to read old symbols, Ensembl and Entrez ids")
 
 
 def learning_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("learning")
     group.add_argument("--gene-list", metavar="FILE", help="genes to use as meta-features (else they are screened)")
     group.add_argument("--normal-tissues", metavar="TABLE", help="expression of normal tissues that the cohort lacks")
+    group.add_argument("--gene-table", metavar="HGNC", help="HGNC's table, so that the model knows other gene names")
+    group.add_argument("--chain", metavar="CHAIN", help="a UCSC chain file, so that the model reads the other build")
     group.add_argument("--label-map", metavar="FILE", help="two columns: a cancer type, and its new name")
     group.add_argument(
         "--min-class-size", metavar="N", type=int, help="pool types with fewer patients into 'other' (10)"

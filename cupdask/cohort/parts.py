@@ -80,6 +80,16 @@ def read_matrix(url: str, rows: IntArray) -> tuple[tuple[str, ...], FloatArray]:
     return read_names(url, "features"), _read(url, "values", span)[rows - span.start]
 
 
+def write_packed(url: str, packed: np.ndarray, **attributes: str) -> None:
+    _write(zarr.create_group(url, attributes=attributes), "packed", packed)
+
+
+def read_packed(url: str) -> dict[str, Any]:
+    """The keywords that `write_packed` was given."""
+    attributes = zarr.open_group(url, mode="r", zarr_format=3, use_consolidated=False).attrs
+    return {"packed": _read(url, "packed"), **attributes}
+
+
 def read_names(url: str, name: str) -> tuple[str, ...]:
     return tuple(_read(url, name).tolist())
 

@@ -42,6 +42,8 @@ class Record(BaseModel):
 
     `sequence` is one more than the highest that its writer saw, so records replay in causal order
     whatever the clocks of the machines said. A batch has a digest of its `files`, and may have a `label`.
+    `keeps` has the paths of the chain and the gene table that it was given. With `ensembl_genes`, its
+    mutations name genes by Ensembl id.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -52,4 +54,6 @@ class Record(BaseModel):
     build: str | None = None
     files: str | None = None
     label: str | None = None
+    keeps: dict[str, str] = {}
+    ensembl_genes: bool = False
     blocks: tuple[BlockEntry, ...]

@@ -6,7 +6,7 @@ store, which keeps every worker's memory flat whatever the size of a file.
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +18,7 @@ from cupdask.cohort import parts
 from cupdask.cohort.keys import variant_keys
 from cupdask.numerics.arrays import IntArray
 from cupdask.readers.matrix import Matrix
-from cupdask.readers.mutations import read_mutations
+from cupdask.readers.mutations import CallChunk
 
 UNLISTED = "the sample is not in the sheet"
 
@@ -47,7 +47,6 @@ class Piece:
     """Staged data of `samples`, in the batch's order. Sample i has `sizes[i]` consecutive rows."""
 
     url: str
-    source: str
     samples: tuple[str, ...]
     sizes: IntArray
 
@@ -63,35 +62,36 @@ class Span:
 
 @dataclass
 class StagedCalls:
-    """What some mutation files held. `builds` gives a file for each genome build that was named."""
+    """What some mutation files held. `builds` gives a file for each genome build, `remarks` the files of each."""
 
     pieces: list[Piece] = field(default_factory=list)
-    builds: dict[str, str] = field(default_factory=dict)
+    builds: dict[str | None, str] = field(default_factory=dict)
     samples: set[str] = field(default_factory=set)
     in_shared_files: set[str] = field(default_factory=set)
     n_rows: int = 0
     has_context: bool = False
     left_out: Counter[str] = field(default_factory=Counter)
+    remarks: dict[str, set[str]] = field(default_factory=dict)
 
-    def __add__(self, other: "StagedCalls") -> "StagedCalls":
-        return StagedCalls(
-            self.pieces + other.pieces,
-            other.builds | self.builds,
-            self.samples | other.samples,
-            self.in_shared_files | other.in_shared_files,
-            self.n_rows + other.n_rows,
-            self.has_context or other.has_context,
-            self.left_out + other.left_out,
-        )
+    def add(self, other: "StagedCalls") -> None:
+        self.pieces += other.pieces
+        self.builds = other.builds | self.builds
+        self.samples |= other.samples
+        self.in_shared_files |= other.in_shared_files
+        self.n_rows += other.n_rows
+        self.has_context |= other.has_context
+        self.left_out += other.left_out
+        for remark, paths in other.remarks.items():
+            self.remarks.setdefault(remark, set()).update(paths)
 
 
-def stage_mutations(paths: Sequence[str], scratch: str, listed: pd.Index | None, reference: str | None) -> StagedCalls:
-    """Parse some files. `listed` holds the sheet's ids in its order; without a sheet, ids go in sorted order."""
+def stage_mutations(files: Mapping[str, Iterable[CallChunk]], scratch: str, listed: pd.Index | None) -> StagedCalls:
+    """Lay down some files' calls. `listed` holds the sheet's ids in its order; without one, ids are sorted."""
     staged = StagedCalls()
     pending: list[pa.Table] = []
-    for path in paths:
+    for path, chunks in files.items():
         in_file: set[str] = set()
-        for chunk in read_mutations(path, reference):
+        for chunk in chunks:
             calls = chunk.calls
             if listed is not None:
                 calls = calls[(listed.get_indexer(calls["sample"].cat.categories) >= 0)[calls["sample"].cat.codes]]
@@ -99,18 +99,19 @@ def stage_mutations(paths: Sequence[str], scratch: str, listed: pd.Index | None,
             staged.n_rows += chunk.n_rows
             staged.left_out += Counter({**chunk.left_out, UNLISTED: len(chunk.calls) - len(calls)})
             staged.has_context |= bool((calls["channel"] >= 0).any())
-            if chunk.build:
-                staged.builds.setdefault(chunk.build, path)
+            staged.builds.setdefault(chunk.build, path)
+            for remark in chunk.remarks:
+                staged.remarks.setdefault(remark, set()).add(path)
             if len(calls):
                 pending.append(pa.Table.from_pandas(calls.assign(key=variant_keys(calls)), _CALLS, nthreads=1))
             if sum(map(len, pending)) >= _CALLS_PER_PIECE:
-                staged.pieces.append(_write_calls(pending, scratch, path, listed))
+                staged.pieces.append(_write_calls(pending, scratch, listed))
                 pending = []
         staged.samples |= in_file
         if len(in_file) > 1:
             staged.in_shared_files |= in_file
     if pending:
-        staged.pieces.append(_write_calls(pending, scratch, paths[-1], listed))
+        staged.pieces.append(_write_calls(pending, scratch, listed))
     return staged
 
 
@@ -126,14 +127,14 @@ def read_staged_calls(spans: Sequence[Span]) -> pd.DataFrame:
     return pa.concat_tables(tables).to_pandas(use_threads=False)
 
 
-def stage_matrix(matrix: Matrix, scratch: str, source: str, listed: pd.Index | None) -> Piece:
+def stage_matrix(matrix: Matrix, scratch: str, listed: pd.Index | None) -> Piece:
     """Lay down the listed samples of one slab of a table. The piece is empty if none is listed."""
     ids = pd.Index(matrix.samples)
     rows = _in_batch_order(ids, listed)
     url = f"{scratch}/{uuid.uuid4().hex}"
     if len(rows):
         parts.write_matrix(url, matrix.features, matrix.values[rows], _SAMPLES_PER_CHUNK)
-    return Piece(url, source, tuple(ids[rows]), np.ones(len(rows), np.int64))
+    return Piece(url, tuple(ids[rows]), np.ones(len(rows), np.int64))
 
 
 def spans_by_block(pieces: Sequence[Piece], ids: pd.Index, starts: IntArray) -> list[list[tuple[Span, IntArray]]]:
@@ -160,7 +161,7 @@ def _in_batch_order(ids: pd.Index, listed: pd.Index | None) -> IntArray:
     return np.argsort(place)[(place < 0).sum() :]
 
 
-def _write_calls(tables: list[pa.Table], scratch: str, source: str, listed: pd.Index | None) -> Piece:
+def _write_calls(tables: list[pa.Table], scratch: str, listed: pd.Index | None) -> Piece:
     table = pa.concat_tables(tables).combine_chunks()
     codes, ids = pd.factorize(table["sample"].to_pandas())
     ids = pd.Index(ids, dtype=str)
@@ -171,4 +172,4 @@ def _write_calls(tables: list[pa.Table], scratch: str, source: str, listed: pd.I
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with fs.open(path, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
         writer.write_table(table.take(np.argsort(place, kind="stable")), _ROWS_PER_GROUP)
-    return Piece(url, source, tuple(ids[order]), np.bincount(place))
+    return Piece(url, tuple(ids[order]), np.bincount(place))

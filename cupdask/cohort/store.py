@@ -9,7 +9,7 @@ import pandas as pd
 
 from cupdask import storage
 from cupdask.cohort import log, parts
-from cupdask.cohort.schema import EVIDENCE, SHEET, BlockEntry, Record
+from cupdask.cohort.schema import COPY_NUMBER, EVIDENCE, EXPRESSION, MUTATIONS, PANEL, SHEET, BlockEntry, Record
 from cupdask.cohort.selection import SampleBlock, Selection
 from cupdask.errors import InputError, some_of
 
@@ -46,6 +46,12 @@ class Cohort:
         """The names of all columns that some block has for one kind of matrix."""
         stored = (f"{self.url}/{block.parts[kind]}" for block in self.blocks if kind in block.parts)
         return frozenset(name for part in stored for name in parts.read_names(part, "features"))
+
+    def genes(self) -> frozenset[str]:
+        """Every gene that a call or a matrix names, in upper case."""
+        stored = (f"{self.url}/{block.parts[MUTATIONS]}" for block in self.blocks if MUTATIONS in block.parts)
+        mutated = frozenset(gene.upper() for part in stored for gene in parts.read_names(part, "gene_levels"))
+        return mutated.union(*map(self.features, (COPY_NUMBER, EXPRESSION, PANEL)))
 
     def require_new(self, ids: pd.Series, source: str) -> None:
         known = ids[ids.isin(self.samples["sample"])]

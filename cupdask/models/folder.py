@@ -6,23 +6,25 @@ import json
 import re
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from cupdask import __version__, storage
+from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError
 from cupdask.models.background import STORED as BACKGROUND_CLASSES
 from cupdask.models.background import Background
 from cupdask.models.codec import Codec
 from cupdask.models.model import Model
+from cupdask.models.translating import STORED as TRANSLATION_CLASSES
 
 FORMAT = "cupdask-model"
 FORMAT_VERSION = 1
 
 _MANIFEST = "model.json"
-_ENCODED = ("model", "background")
+_ENCODED = ("model", "background", "translations")
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 # The only classes that a model may hold. The names on the left, and the classes' fields, are the format.
@@ -41,6 +43,7 @@ _CODEC = Codec(
         "rna-heads": "models.ensemble.rna_members:RnaHeads",
         "stack": "models.ensemble.stack:Stack",
         **BACKGROUND_CLASSES,
+        **TRANSLATION_CLASSES,
         "linear": "models.linear:Linear",
         "trees": "models.trees:Trees",
         "expression-predictor": "models.expression_predictor:ExpressionPredictor",
@@ -69,6 +72,7 @@ class SavedModel:
     provenance: Mapping[str, Any]
     model: Model
     background: Background
+    translations: Translations = field(default_factory=Translations)
 
 
 def is_model(url: str) -> bool:
@@ -121,7 +125,7 @@ def load_model(location: storage.Location) -> SavedModel:
         if _archive_name(archive) != manifest["arrays"]:
             raise ValueError("its arrays do not match their checksum")
         with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-            decoded = {part: _CODEC.decode(manifest[part], arrays) for part in _ENCODED}
+            decoded = {part: _CODEC.decode(manifest[part], arrays) for part in _ENCODED if part in manifest}
         return SavedModel(manifest["name"], manifest["build"], manifest["provenance"], **decoded)
     except InputError:
         raise

@@ -44,7 +44,7 @@ class CallChunk:
     """The calls of consecutive rows of a file. `n_rows` is `len(calls)` plus all that is `left_out`.
 
     `calls` has the columns sample, chromosome, position, ref, alt, gene, consequence, protein_change and
-    channel. `samples` includes those whose rows were all left out.
+    channel. `samples` includes those whose rows were all left out. `remarks` are for the user.
     """
 
     calls: pd.DataFrame
@@ -52,6 +52,7 @@ class CallChunk:
     n_rows: int
     left_out: Mapping[str, int]
     samples: tuple[str, ...]
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

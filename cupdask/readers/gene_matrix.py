@@ -1,6 +1,6 @@
 """Stream a table of genes by samples: expression, or gene-level copy number."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from cupdask.errors import InputError
 from cupdask.readers.gene_columns import GeneSlabs, is_gene
+from cupdask.readers.gene_names import gene_name
 from cupdask.readers.gene_parquet import open_parquet_matrix
 from cupdask.readers.gene_text import open_text_matrix
 from cupdask.readers.matrix import Matrix
@@ -49,10 +50,10 @@ def one_column_a_gene(slab: Matrix) -> Matrix:
     return Matrix(slab.samples, tuple(merged.index), merged.to_numpy().T)
 
 
-def read_whole_gene_matrix(path: str) -> Matrix:
+def read_whole_gene_matrix(path: str, symbols: Mapping[str, str] | None = None) -> Matrix:
     """Read a small table, such as one of normal tissues, at once."""
     slabs = list(read_gene_matrix(path))
-    genes = tuple(gene for slab in slabs for gene in slab.features)
+    genes = tuple(gene_name(gene, symbols or {}) for slab in slabs for gene in slab.features)
     return one_column_a_gene(Matrix(slabs[0].samples, genes, np.hstack([slab.values for slab in slabs])))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -30,6 +31,15 @@ class NumberRows:
     labels: list[tuple[str, ...]]
     values: NDArray[np.float32]
     lines: NDArray[np.int64]
+
+
+def merged_columns(matrix: Matrix) -> Matrix:
+    """Of a feature that is repeated, keep each sample's largest value."""
+    features = pd.Index(matrix.features, dtype=str)
+    if features.is_unique:
+        return matrix
+    merged = pd.DataFrame(matrix.values.T).groupby(features, sort=False).max()
+    return Matrix(matrix.samples, tuple(merged.index), np.ascontiguousarray(merged.to_numpy().T))
 
 
 def check_samples(samples: Sequence[str], path: str) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from cupdask.errors import InputError, some_of
 from cupdask.readers.calls import CallChunk, RawCalls, base_codes, one_build, tidy_calls
 from cupdask.readers.channels import UNKNOWN_BASE, sbs96_channels
+from cupdask.readers.hints import Hints
 from cupdask.readers.maf import read_maf
 from cupdask.readers.reference import Reference, open_reference
 
@@ -22,11 +23,12 @@ _MOST_MISMATCHED_SHARE = 0.1
 _FEWEST_MISMATCHES = 3
 
 
-def read_mutations(path: str, reference: str | None = None) -> Iterator[CallChunk]:
+def read_mutations(path: str, reference: str | None = None, hints: Hints | None = None) -> Iterator[CallChunk]:
     """Stream normalised calls. A file with a header and no rows gives no chunk.
 
     `reference`, a FASTA or 2bit file, supplies the contexts that the file lacks.
     """
+    hints = hints or Hints()
     name = path.rpartition("/")[2].lower()
     read = next(reader for mark, reader in _FORMATS.items() if mark in name)
     check = _ReferenceCheck(open_reference(reference), path) if reference else None
@@ -34,7 +36,11 @@ def read_mutations(path: str, reference: str | None = None) -> Iterator[CallChun
     for raw in read(path):
         chunk = tidy_calls(raw, path)
         build = one_build([build, chunk.build], path)
-        yield replace(chunk, build=build, calls=check.with_channels(chunk.calls) if check else chunk.calls)
+        if build and hints.build and build != hints.build:
+            raise InputError(f"{path} is on {build}, but --build says {hints.build}. Ingest such files separately.")
+        yield replace(
+            chunk, build=build or hints.build, calls=check.with_channels(chunk.calls) if check else chunk.calls
+        )
     if check:
         check.finish()
 

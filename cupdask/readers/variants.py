@@ -1,6 +1,7 @@
 """One spelling for each genome build, chromosome and pair of alleles."""
 
 import re
+from collections.abc import Mapping
 
 from cupdask.readers.cells import is_missing, name_key
 
@@ -9,6 +10,28 @@ _BUILDS = {
     "GRCh37": r"(ncbi|grch|b)?37(p?\d+|lite)?|hg19|hs37d5|humang1kv37",
     "GRCh38": r"(ncbi|grch|b)?38(p?\d+|d1vd1)?|hg38|hs38(dh|d1)?",
     "CHM13": r"(t2t)?chm13(v20?)?|hs1",
+}
+# Of chromosomes 1 to 22, X and Y. For the rarer builds, chromosome 1 is enough.
+_LENGTHS = {
+    "NCBI36": (247_249_719,),
+    "GRCh37": (
+        *(249_250_621, 243_199_373, 198_022_430, 191_154_276, 180_915_260, 171_115_067),
+        *(159_138_663, 146_364_022, 141_213_431, 135_534_747, 135_006_516, 133_851_895),
+        *(115_169_878, 107_349_540, 102_531_392, 90_354_753, 81_195_210, 78_077_248),
+        *(59_128_983, 63_025_520, 48_129_895, 51_304_566, 155_270_560, 59_373_566),
+    ),
+    "GRCh38": (
+        *(248_956_422, 242_193_529, 198_295_559, 190_214_555, 181_538_259, 170_805_979),
+        *(159_345_973, 145_138_636, 138_394_717, 133_797_422, 135_086_622, 133_275_309),
+        *(114_364_328, 107_043_718, 101_991_189, 90_338_345, 83_257_441, 80_373_285),
+        *(58_617_616, 64_444_167, 46_709_983, 50_818_468, 156_040_895, 57_227_415),
+    ),
+    "CHM13": (248_387_328,),
+}
+_BUILD_OF_LENGTH = {
+    (chromosome, length): build
+    for build, lengths in _LENGTHS.items()
+    for chromosome, length in zip((*map(str, range(1, 23)), "X", "Y"), lengths, strict=False)
 }
 _CHROMOSOMES = {"23": "X", "24": "Y", "x": "X", "y": "Y", "m": "MT", "mt": "MT"}
 
@@ -19,6 +42,27 @@ def canonical_build(name: str) -> str:
         return ""
     key = name_key(name)
     return next((build for build, pattern in _BUILDS.items() if re.fullmatch(pattern, key)), name)
+
+
+def known_build(name: str) -> str:
+    """Name a build that a user declares, in which a slip must not pass for another genome."""
+    if (build := canonical_build(name)) not in _BUILDS:
+        raise ValueError(f"it should be one of {', '.join(_BUILDS)}, hg19 or hg38")
+    return build
+
+
+def build_of_lengths(lengths: Mapping[str, int]) -> str | None:
+    """Recognise a build by the lengths of some of its chromosomes."""
+    known = (_BUILD_OF_LENGTH.get((name.removeprefix("chr"), length)) for name, length in lengths.items())
+    return next(filter(None, known), None)
+
+
+def build_mentioned(text: str) -> str | None:
+    """Find the one build that a file's name or a command line mentions."""
+    words = re.findall(r"(?:grch|assembly)3[78]|assembly19|hg(?:18|19|38)|hs37d5|g1k_v37|chm13", text.lower())
+    spellings = {"assembly19": "37", "g1k_v37": "37"}
+    builds = {canonical_build(spellings.get(word, word.removeprefix("assembly"))) for word in words}
+    return builds.pop() if len(builds) == 1 else None
 
 
 def canonical_chromosome(name: str) -> str:

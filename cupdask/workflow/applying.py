@@ -4,29 +4,24 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from cupdask import storage
 from cupdask.cluster.executor import Executor
 from cupdask.cohort import log, schema
-from cupdask.cohort.schema import Record
-from cupdask.cohort.selection import Evidence, Selection
+from cupdask.cohort.selection import Edit, Evidence, Selection
 from cupdask.cohort.store import Cohort, open_cohort
-from cupdask.errors import InputError, some_of
-from cupdask.models.ensemble.stack import MEMBERS
-from cupdask.models.folder import SavedModel, load_model
-from cupdask.models.model import Model
+from cupdask.cohort.translations import Translations
+from cupdask.errors import InputError
+from cupdask.models.folder import SavedModel
 from cupdask.models.predictions import Predictions
+from cupdask.models.translating import Translate, names_in, needed_by
 from cupdask.numerics.arrays import FloatArray
-from cupdask.readers.cells import label_key
-from cupdask.readers.priors import read_priors
+from cupdask.readers.gene_names import ENSEMBL_GENE
 from cupdask.workflow.batch import listed_samples, write_batch
 from cupdask.workflow.input_files import InputFiles
-from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
-from cupdask.workflow.outputs import require_results_folder, write_table
 
 _SMALL_SAMPLES = 4096
 
@@ -35,6 +30,30 @@ logger = logging.getLogger(__name__)
 
 def is_small(selection: Selection) -> bool:
     return len(selection) <= _SMALL_SAMPLES
+
+
+def evidence_edit(saved: SavedModel, cohort: Cohort) -> Edit | None:
+    """What must be done to a block of this cohort before this model reads it, if anything.
+
+    Genes take the model's spelling, and calls move to its genome build. No call is dropped or reordered.
+    """
+    kept, build, chain = Translations.kept_by(cohort), _variants_build(saved), None
+    if build and cohort.build and build != cohort.build:
+        chains = (one.towards(build) for one in (saved.translations.chain, kept.chain) if one)
+        chain = next((one for one in chains if one and one.source == cohort.build), None)
+        if chain is None:
+            raise InputError(
+                f"The samples' mutations are on {cohort.build}, but the model's variants are on {build}. "
+                f"Pass --chain {cohort.build}_to_{build}.chain.gz with the files, or train the model with it."
+            )
+    names = saved.translations.gene_names or needed_by(saved.model, None, kept).gene_names
+    by_id = schema.MUTATIONS in saved.model.predictor.needs and any(one.ensembl_genes for one in cohort.records)
+    if by_id and not names and not any(map(ENSEMBL_GENE.fullmatch, names_in(saved.model))):
+        raise InputError(
+            "The samples' mutations name genes by Ensembl id, which the model does not know. "
+            "Pass --gene-table with HGNC's table with the files, or train the model with it."
+        )
+    return Translate(Translations(chain, names)) if chain or names else None
 
 
 def predict_samples(
@@ -48,19 +67,24 @@ def predict_samples(
     """`as_test` hides the sites of primaries, as cross-validation does."""
     if not selection.blocks:
         raise InputError(f"There is no sample in {cohort.url}.")
-    model_build = saved.build if schema.MUTATIONS in saved.model.predictor.needs else None
-    if model_build and cohort.build and model_build != cohort.build:
-        raise InputError(
-            f"The samples' mutations are on {cohort.build}, but the model's variants are on {model_build}. "
-            f"Lift the files over to {model_build}."
-        )
-    edits = [Evidence.without_primary_sites] * len(selection.blocks) if as_test else None
+    edit, model_build = evidence_edit(saved, cohort), _variants_build(saved)
+    if as_test:
+        edit = partial(_as_in_a_test, edit)
+    edits = [executor.put(edit)] * len(selection.blocks) if edit else None
     predictions = saved.model.predict(selection, executor, edits=edits, priors=priors, stage="Predicting")
     if model_build and not cohort.build:
         with_dna = np.isin(predictions.evidence, ["dna", "both"])
         note = f"genome build not stated, taken to be {model_build}"
         predictions = replace(predictions, scores=predictions.scores.flag(with_dna, note))
     return predictions
+
+
+def _variants_build(saved: SavedModel) -> str | None:
+    return saved.build if schema.MUTATIONS in saved.model.predictor.needs else None
+
+
+def _as_in_a_test(edit: Edit | None, evidence: Evidence) -> Evidence:
+    return (edit(evidence) if edit else evidence).without_primary_sites()
 
 
 @contextmanager
@@ -77,7 +101,7 @@ def as_cohort(files: InputFiles, out: str, executor: Executor) -> Iterator[Cohor
             logger.info(f"Left out {count:,} mutation rows: {reason}.")
         for note in batch.report.notes:
             logger.info(note)
-        log.publish(url, Record(name=name, sequence=1, kind="batch", build=batch.report.build, blocks=batch.blocks))
+        log.publish(url, batch.record(name, 1))
         yield open_cohort(url)
     finally:
         storage.remove(url)

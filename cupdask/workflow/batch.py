@@ -12,7 +12,7 @@ from cupdask import storage
 from cupdask.cluster.executor import Executor
 from cupdask.cohort import schema
 from cupdask.cohort.assembly import BlockPlan, block_starts, file_ids, write_block
-from cupdask.cohort.schema import BlockEntry
+from cupdask.cohort.schema import BlockEntry, Record
 from cupdask.cohort.staging import Piece, spans_by_block
 from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError, some_of
@@ -21,27 +21,30 @@ from cupdask.readers.cells import name_key
 from cupdask.readers.panels import read_panels
 from cupdask.readers.paths import expand_paths
 from cupdask.readers.sheet import read_sheet, tidy_sheet
+from cupdask.workflow.ingest_report import IngestReport
 from cupdask.workflow.input_files import InputFiles, Staged
-
-
-@dataclass(frozen=True)
-class IngestReport:
-    """What went into a batch, and every row and sample that did not, by reason."""
-
-    samples: int
-    measured: dict[str, int]
-    build: str | None
-    mutation_rows: int
-    calls: int
-    rows_left_out: dict[str, int]
-    notes: tuple[str, ...]
+from cupdask.workflow.reading import ENSEMBL_GENES, Reading
 
 
 @dataclass(frozen=True)
 class Batch:
     blocks: tuple[BlockEntry, ...]
-    samples: pd.DataFrame
     report: IngestReport
+    keeps: dict[str, str]
+    ensembl_genes: bool
+
+    def record(self, name: str, sequence: int, files: str | None = None, label: str | None = None) -> Record:
+        return Record(
+            name=name,
+            sequence=sequence,
+            kind="batch",
+            build=self.report.build,
+            files=files,
+            label=label,
+            keeps=self.keeps,
+            ensembl_genes=self.ensembl_genes,
+            blocks=self.blocks,
+        )
 
 
 def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
@@ -64,7 +67,8 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
 def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor) -> Batch:
     """Write a batch's data beside the cohort's, where it means nothing until a record names it."""
     scratch = f"{cohort.url}/data/{name}/scratch"
-    staged = files.stage(scratch, sheet, executor)
+    reading = Reading.of(files.inputs, cohort)
+    staged = files.stage(scratch, sheet, reading, executor)
     build = _one_build(staged.calls.builds, cohort)
     _require_shared_genes(staged.genes, cohort)
     if sheet is None:
@@ -73,6 +77,7 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
         )
         cohort.require_new(sheet["sample"], "the files")
     notes = _match_samples(sheet, staged, files.inputs.samples or "the files")
+    notes += _remarks(staged.calls.remarks)
     sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
     sheet, panels = _with_panels(sheet, files.inputs.panels, notes)
     sequenced = _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
@@ -101,18 +106,19 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
     left_out += Counter({"the row repeats another": staged.calls.n_rows - left_out.total() - n_calls})
     counts = {kind: int(count) for kind, count in pd.concat(measured).sum().items() if count}
     report = IngestReport(
-        len(sheet), counts, build, staged.calls.n_rows, n_calls, dict(left_out.most_common()), tuple(notes)
+        len(sheet), counts, build, staged.calls.n_rows, n_calls, dict(left_out.most_common()), tuple(notes), cohort.url
     )
-    return Batch(blocks, sheet, report)
+    return Batch(blocks, report, reading.given.write(cohort.url, name), ENSEMBL_GENES in staged.calls.remarks)
 
 
-def _one_build(builds: dict[str, str], cohort: Cohort) -> str | None:
+def _one_build(files: dict[str | None, str], cohort: Cohort) -> str | None:
+    builds = {build: path for build, path in files.items() if build}
     sources = builds | ({cohort.build: cohort.url} if cohort.build else {})
     if len(sources) > 1:
         (build, source), (other, other_source) = list(sources.items())[:2]
         raise InputError(
             f"{source} is on {build}, but {other_source} is on {other}. "
-            "A cohort holds one genome build: lift the files over, or keep two cohorts."
+            "A cohort holds one genome build: pass --chain with a chain file between the two."
         )
     return next(iter(builds), None)
 
@@ -194,6 +200,11 @@ def _calls_by_sample(pieces: Sequence[Piece], ids: pd.Series) -> np.ndarray:
     for piece in pieces:
         n_calls[index.get_indexer(piece.samples)] += piece.sizes
     return n_calls
+
+
+def _remarks(paths: dict[str, set[str]]) -> list[str]:
+    names = {remark: sorted(path.rpartition("/")[2] for path in some) for remark, some in sorted(paths.items())}
+    return [f"{some_of(some, 2)}: {remark}." for remark, some in names.items()]
 
 
 def _samples(ids: Sequence[str] | pd.Series) -> str:

@@ -47,6 +47,8 @@ def describe_model(saved: SavedModel) -> dict[str, Any]:
         "kind": "model",
         "model": saved.name,
         "build": saved.build,
+        "other_build": saved.translations.chain and saved.translations.chain.source,
+        "gene_names": len(saved.translations.symbols),
         "evidence": list(model.predictor.needs),
         "classes": list(model.classes),
         "call_thresholds": {view: rule.threshold for view, rule in model.rules.items()},

@@ -4,9 +4,9 @@ from typing import Any
 
 from cupdask.cohort import log
 from cupdask.cohort.changes import change
-from cupdask.cohort.schema import Record
 from cupdask.cohort.store import commit, open_cohort
-from cupdask.workflow.batch import IngestReport, listed_samples, write_batch
+from cupdask.workflow.batch import listed_samples, write_batch
+from cupdask.workflow.ingest_report import IngestReport
 from cupdask.workflow.input_files import InputFiles
 from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
 
@@ -35,8 +35,7 @@ def ingest(
             sheet = listed_samples(files, seen)
             with executor_for(files.small, cluster, workers) as executor:
                 batch = write_batch(seen, name, files, sheet, executor)
-            facts = {"build": batch.report.build, "files": files.digest(), "label": label}
-            commit(seen, Record(name=name, sequence=seen.next_sequence, kind="batch", blocks=batch.blocks, **facts))
+            commit(seen, batch.record(name, seen.next_sequence, files.digest(), label))
     finally:
         if is_new:
             log.remove_if_empty(cohort)

@@ -17,6 +17,7 @@ from cupdask.readers.paths import expand_paths
 from cupdask.readers.spectra import read_spectra
 from cupdask.workflow.fingerprints import digest, digest_of_files
 from cupdask.workflow.options import Inputs
+from cupdask.workflow.reading import Reading
 
 _BYTES_PER_TASK = 2**21
 _FILES_PER_TASK = 50
@@ -74,19 +75,24 @@ class InputFiles:
     def digest(self) -> str:
         """The same for the same inputs, wherever they lie. The reference genome is too large to be worth reading."""
         sheet = [self.inputs.samples] if self.inputs.samples else []
+        tables = [path for path in (self.inputs.chain, self.inputs.gene_table) if path]
         contents = {option: digest_of_files(list(files)) for option, files in self.sizes.items()}
         return digest(
             contents,
             digest_of_files([*sheet, *self.inputs.panels]),
             self.inputs.reference and _size(self.inputs.reference),
+            *([self.inputs.build, digest_of_files(tables)] if tables or self.inputs.build else []),
         )
 
-    def stage(self, scratch: str, sheet: pd.DataFrame | None, executor: Executor) -> Staged:
+    def stage(self, scratch: str, sheet: pd.DataFrame | None, reading: Reading, executor: Executor) -> Staged:
         listed = {option: None if sheet is None else pd.Index(file_ids(sheet, option)) for option in self.sizes}
         tasks = [(option, paths, listed[option]) for option, files in self.sizes.items() for paths in _bundles(files)]
-        results = executor.map(_stage, tasks, scratch, self.inputs.reference, stage="Reading files")
+        results = executor.map(_stage, tasks, scratch, executor.put(reading), stage="Reading files")
 
-        calls = sum((result for result in results if isinstance(result, StagedCalls)), StagedCalls())
+        calls = StagedCalls()
+        for result in results:
+            if isinstance(result, StagedCalls):
+                calls.add(result)
         staged = Staged(calls, {}, {}, {})
         if schema.MUTATIONS in self.sizes:
             staged.pieces[schema.MUTATIONS], staged.samples[schema.MUTATIONS] = calls.pieces, calls.samples
@@ -122,11 +128,11 @@ def _bundles(sizes: Mapping[str, int]) -> Iterator[list[str]]:
 
 
 def _stage(
-    task: tuple[str, list[str], pd.Index | None], scratch: str, reference: str | None
+    task: tuple[str, list[str], pd.Index | None], scratch: str, reading: Reading
 ) -> StagedCalls | list[_StagedTable]:
     option, paths, listed = task
     if option == schema.MUTATIONS:
-        return stage_mutations(paths, scratch, listed, reference)
+        return stage_mutations({path: reading.calls(path, reading.hints) for path in paths}, scratch, listed)
     tables: list[_StagedTable] = []
     for path in paths:
         table = _stage_table(option, path, scratch, listed)
@@ -146,6 +152,6 @@ def _stage_table(option: str, path: str, scratch: str, listed: pd.Index | None) 
     pieces = []
     features: set[str] = set()
     for slab in slabs:
-        pieces.append(stage_matrix(slab, scratch, path, listed))
+        pieces.append(stage_matrix(slab, scratch, listed))
         features.update(slab.features)
     return _StagedTable(kind, path, slab.samples, pieces, frozenset(features))

@@ -6,14 +6,17 @@ from typing import Any
 from pydantic import Field
 
 from cupdask.cohort.store import Cohort
+from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError
 from cupdask.models.recipe import Recipe, Resources
 from cupdask.models.training_set import TrainingSet, training_set
 from cupdask.readers.gene_matrix import read_whole_gene_matrix
+from cupdask.readers.gene_names import gene_name
 from cupdask.readers.lists import read_gene_list, read_label_map
 from cupdask.sampling.reserve import reserved
 from cupdask.workflow.fingerprints import digest_of_files, package_versions
 from cupdask.workflow.options import Location, Options
+from cupdask.workflow.reading import given_translations
 
 logger = logging.getLogger(__name__)
 
@@ -24,15 +27,24 @@ class Learning(Options):
     gene_list: Location | None = None
     normal_tissues: Location | None = None
     label_map: Location | None = None
+    gene_table: Location | None = None
+    chain: Location | None = None
     min_class_size: int = Field(10, ge=2)
     reserve: float = Field(0, ge=0, le=0.5)
     seed: int = 0
-    set: dict[str, Any] = {}
+    set: dict[str, Any] = Field(default_factory=dict)
 
-    def resources(self) -> Resources:
+    def translations(self, cohort: Cohort) -> Translations:
+        """The chain and the gene table of these options, or else those that the cohort keeps."""
+        return given_translations(self.chain, self.gene_table, cohort).before(Translations.kept_by(cohort))
+
+    def resources(self, cohort: Cohort | None = None) -> Resources:
+        """With a gene table, the files' genes are spelt as in the `cohort`."""
+        symbols = self.translations(cohort).symbols if cohort and (self.gene_list or self.normal_tissues) else {}
+        genes = read_gene_list(self.gene_list) if self.gene_list else None
         return Resources(
-            read_gene_list(self.gene_list) if self.gene_list else None,
-            read_whole_gene_matrix(self.normal_tissues) if self.normal_tissues else None,
+            genes and tuple(dict.fromkeys(filter(None, (gene_name(gene, symbols) for gene in genes)))),
+            read_whole_gene_matrix(self.normal_tissues, symbols) if self.normal_tissues else None,
         )
 
     def new_labels(self) -> dict[str, str]:
@@ -53,7 +65,8 @@ class Learning(Options):
         return training_set(cohort, usable, label_map=label_map, min_class_size=self.min_class_size, seed=self.seed)
 
     def digest_of_files(self) -> list[str]:
-        return [digest_of_files([path] if path else []) for path in (self.gene_list, self.normal_tissues)]
+        paths = (self.gene_list, self.normal_tissues, *([self.gene_table] if self.gene_table else []))
+        return [digest_of_files([path] if path else []) for path in paths]
 
     def provenance(self, cohort: Cohort) -> dict[str, Any]:
         return {

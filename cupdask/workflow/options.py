@@ -19,6 +19,7 @@ from pydantic import (
 from cupdask import storage
 from cupdask.cluster.executor import Executor, InProcess
 from cupdask.errors import explain_invalid
+from cupdask.readers.variants import known_build
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -36,6 +37,7 @@ Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1), AfterV
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[Annotated[str, BeforeValidator(_as_text)], ...], BeforeValidator(_as_list)]
 Cluster = Annotated[Any, BeforeValidator(_as_text)]
+Build = Annotated[str, AfterValidator(known_build)]
 WorkerCount = Annotated[int, Field(ge=1, le=10_000)] | None
 
 
@@ -59,6 +61,9 @@ class Inputs(Options):
     expression: Locations = ()
     panels: Locations = ()
     reference: Location | None = None
+    chain: Location | None = None
+    gene_table: Location | None = None
+    build: Build | None = None
 
     @property
     def any_given(self) -> bool:

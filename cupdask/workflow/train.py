@@ -9,6 +9,7 @@ from cupdask.models.background import fit_background
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.folder import SavedModel, require_free, save_model
 from cupdask.models.planner import train_model
+from cupdask.models.translating import needed_by
 from cupdask.workflow.info import describe_model
 from cupdask.workflow.learning import Learning
 from cupdask.workflow.options import Cluster, Location, WorkerCount, checked
@@ -39,7 +40,8 @@ def train(
     require_free(out, overwrite)
     opened = open_cohort(cohort)
     recipe = recipe.suited_to(opened)
-    everyone, resources = learning.training_set(model, recipe, opened), learning.resources()
+    everyone, resources = learning.training_set(model, recipe, opened), learning.resources(opened)
+    translations = learning.translations(opened)
     with connect(cluster, workers) as connected:
         trained = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
         background = fit_background(trained, everyone, connected)
@@ -49,7 +51,9 @@ def train(
         "settings": recipe.model_dump(mode="json"),
         **learning.provenance(opened),
     }
-    saved = SavedModel(model, opened.build, provenance, trained, background)
+    saved = SavedModel(
+        model, opened.build, provenance, trained, background, needed_by(trained, opened.build, translations)
+    )
     require_free(out, overwrite)  # training takes a while, and another may have finished first
     save_model(saved, out)
     return describe_model(saved)

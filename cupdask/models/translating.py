@@ -1,0 +1,73 @@
+"""How a model reads samples that are on another genome build, or that name genes in another way."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cupdask.cohort import schema
+from cupdask.cohort.keys import variant_keys
+from cupdask.cohort.selection import Evidence
+from cupdask.cohort.translations import Translations
+from cupdask.models.model import Model
+from cupdask.readers.gene_names import renamed_genes
+from cupdask.readers.matrix import Matrix, merged_columns
+
+STORED = {
+    "translations": "cohort.translations:Translations",
+    "chain": "readers.chain:Chain",
+    "gene-names": "readers.gene_names:GeneNames",
+}
+NO_VARIANT = -1  # the key of a call without a place on the model's build; its gene still counts
+
+_BY_GENE = (schema.COPY_NUMBER, schema.EXPRESSION, schema.PANEL)
+
+
+@dataclass(frozen=True)
+class Translate:
+    """An `Edit` that puts a block into a model's terms. Every call stays, in its place."""
+
+    translations: Translations
+
+    def __call__(self, evidence: Evidence) -> Evidence:
+        calls, matrices = evidence.calls, dict(evidence.matrices)
+        chain, symbols = self.translations.chain, self.translations.symbols
+        if chain and len(calls):
+            calls, placed = chain.lift(calls)
+            calls = calls.assign(key=np.where(placed, variant_keys(calls), NO_VARIANT))
+        if symbols and len(calls):
+            calls = calls.assign(gene=renamed_genes(calls["gene"], symbols))
+        for kind in matrices.keys() & _BY_GENE if symbols else ():
+            genes, values = matrices[kind]
+            merged = merged_columns(Matrix((), tuple(symbols.get(gene, gene) for gene in genes), values))
+            matrices[kind] = merged.features, merged.values
+        return replace(evidence, calls=calls, matrices=matrices)
+
+
+def needed_by(model: Model, build: str | None, available: Translations) -> Translations:
+    """The chain that leads to the model's build, and the other names of its own genes."""
+    chain, names = available.chain, available.gene_names
+    return Translations(
+        chain.towards(build) if chain and build and schema.MUTATIONS in model.predictor.needs else None,
+        names.spelt_as(names_in(model), only=True) if names else None,
+    )
+
+
+def names_in(model: Model) -> frozenset[str]:
+    """Every name that a predictor holds but those of the classes, and so all its genes, whatever its kind."""
+    return frozenset(_texts(model.predictor)).difference(model.classes)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+        return
+    if is_dataclass(value):
+        value = [getattr(value, part.name) for part in fields(value)]
+    elif isinstance(value, Mapping):
+        value = list(value.items())
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+        value = value.tolist()
+    for member in value if isinstance(value, list | tuple) else ():
+        yield from _texts(member)
