@@ -100,10 +100,16 @@ class CrossValidation:
             name: answers(predict_masked(model, held_out.selection, workers, masking))
             for name, masking in hidden.items()
         }
-        paired = self._paired(answers(predictions), model, workers)
+        same_evidence = None
+        if self.paired and self.recipe.does_without:
+            lacking = Masking(tuple(kind for kind in model.predictor.needs if not self.paired.measured[kind].any()))
+            same_evidence = answers(predict_masked(model, held_out.selection, workers, lacking))
+        paired = self._paired(answers(predictions), same_evidence, model, workers)
         return FoldResult(fold.repeat, fold.number, rows, predictions, model.chosen, experiments, without, paired)
 
-    def _paired(self, own: Answers, model: Model, workers: Workers) -> dict[str, Answers]:
+    def _paired(
+        self, own: Answers, same_evidence: Answers | None, model: Model, workers: Workers
+    ) -> dict[str, Answers]:
         if self.paired is None:
             return {}
         patients, samples = self.everyone.samples["patient"].iloc[own.rows], self.paired.samples
@@ -113,8 +119,10 @@ class CrossValidation:
             return {}
         predictions = predict_masked(model, self.paired.everyone().where(shared), workers)
         labels = label_of[samples["patient"][shared]].to_numpy()
+        in_both = self.everyone.samples["patient"].isin(samples["patient"][shared]).to_numpy()
+        sides = {"this_cohort": own, "this_cohort_same_evidence": same_evidence}
         return {
-            "this_cohort": own.take(patients.isin(samples["patient"][shared]).to_numpy()),
+            **{name: side.take(in_both[side.rows]) for name, side in sides.items() if side is not None},
             "paired_cohort": Answers.of(predictions, np.flatnonzero(shared), labels, len(model.classes)),
         }
 

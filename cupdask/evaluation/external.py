@@ -27,9 +27,7 @@ def unseen_by(saved: SavedModel, cohort: Cohort, name: str) -> BoolArray:
         record.name for record in cohort.records if record.name in made["snapshot"] or record.files in made["files"]
     }
     if not seen:
-        logger.warning(
-            f"The model '{name}' knows none of this cohort's batches, so all its patients are taken to be new."
-        )
+        logger.warning(f"The model '{name}' knows none of this cohort's batches, so all patients count as new.")
     in_batch = np.repeat([block.batch in seen for block in cohort.blocks], [block.n_samples for block in cohort.blocks])
     patients = cohort.samples["patient"]
     return ~patients.isin(patients[in_batch & ~reserved(patients, made["reserve"])]).to_numpy()
@@ -46,7 +44,7 @@ def labels_for(
     if (foreign := labelled & (labels < 0)).any():
         if foreign.sum() == labelled.sum():
             raise InputError(
-                f"The model knows {some_of(classes)}, but none of the cohort's types, {some_of(types[foreign].unique())}. "
+                f"The model knows {some_of(classes)}, but none of {some_of(types[foreign].unique())}. "
                 "Match them with --label-map."
             )
         logger.info(f"Counted as '{OTHER}', since the model does not know them: {some_of(types[foreign].unique())}.")

@@ -29,6 +29,7 @@ class Sequencing:
 
     `covered` is (n_samples, n_genes) over the genes of a panel model, and `coverage` the share of a
     typical tumour's calls that those hold. `problems` is empty, or why the assay cannot be judged.
+    A `wider` sample's spectra count much that training did not sequence, as a genome's do beside exomes.
     """
 
     evidence: Evidence
@@ -36,7 +37,7 @@ class Sequencing:
     covered: BoolArray
     coverage: FloatArray
     annotated: BoolArray
-    whole_genome: BoolArray
+    wider: BoolArray
     problems: np.ndarray
     notes: np.ndarray
 
@@ -66,7 +67,7 @@ class Assay:
         n_calls, assays = burden(calls, n_samples), evidence.samples["assay"].to_numpy(object)
         annotated = burden(calls[~has_consequence(calls, ("unknown",))], n_samples) >= 0.8 * n_calls
         n_coding = burden(calls[has_consequence(calls, (*CODING, "unknown"))], n_samples)
-        whole_genome = (assays == "genome") | ((n_calls > 500) & (n_coding < 0.1 * n_calls))
+        wider = ((assays == "genome") | ((n_calls > 500) & (n_coding < 0.1 * n_calls))) & (not self.genomes)
         problems, notes = np.full((2, n_samples), "", object)
         covered, coverage = np.ones((n_samples, len(self.genes)), bool), np.ones(n_samples)
 
@@ -76,6 +77,7 @@ class Assay:
             column = gene_columns(calls, self.genes)
             kept = (column >= 0) & covered[calls["row"], column]
             evidence = replace(evidence, calls=calls[kept])
+            wider = burden(calls[kept], n_samples) < 0.7 * n_calls - 1
             notes[np.isin(assays, ["exome", "genome"])] = "read on the model's panel genes only"
             notes[(assays == "") & ~evidence.has(schema.PANEL)] = "assay not stated, taken to cover the model's genes"
             for row in np.flatnonzero(coverage < self.min_coverage):
@@ -95,9 +97,7 @@ class Assay:
                 "the mutations name no genes, which this model needs: annotate them, "
                 "as with vep --offline --vcf --symbol -i IN.vcf -o OUT.vcf"
             )
-        return Sequencing(
-            evidence, self.genes, covered, coverage, annotated, whole_genome & ~np.bool_(self.genomes), problems, notes
-        )
+        return Sequencing(evidence, self.genes, covered, coverage, annotated, wider, problems, notes)
 
     def _covered(self, evidence: Evidence) -> tuple[BoolArray, BoolArray]:
         """The sample's own panel if it was given, else that of the same name in training."""

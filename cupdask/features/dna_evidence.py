@@ -31,6 +31,7 @@ CHANGES = (
     "longer insertion",
     "multi-base substitution",
 )
+ALTERED = 1.5  # on GISTIC's scale from -2 to 2, an amplification or a deep deletion
 _CHROMOSOMES = (*map(str, range(1, 23)), "X")
 _FLOOR = 3  # added to each total, so that the shares of two calls are not taken for a pattern
 
@@ -101,7 +102,7 @@ class DnaFeaturiser:
         genes = self.copy_number_genes
         states = sequencing.evidence.matrix(schema.COPY_NUMBER, genes)
         states[sequencing.unmeasured(genes)] = np.nan
-        for words, altered in {"amplified": states >= 1.5, "deleted": states <= -1.5}.items():
+        for words, altered in {"amplified": states >= ALTERED, "deleted": states <= -ALTERED}.items():
             yield Columns(
                 schema.COPY_NUMBER,
                 tuple(f"{gene} {words}" for gene in genes),

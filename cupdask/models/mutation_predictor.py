@@ -35,8 +35,8 @@ class MutationPredictor:
             scores.flag(sequencing.notes != "", sequencing.notes.__getitem__)
             .refuse(problems != "", problems.__getitem__)
             .refuse(
-                sequencing.whole_genome,
-                "another assay: this is a whole genome, but the model did not learn from genomes",
+                sequencing.wider & (schema.SBS96 in self.needs),
+                "another assay: the spectrum is of a wider one than in training",
             )
             .refuse(
                 (n_read == 0) & (problems == ""),

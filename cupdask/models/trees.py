@@ -54,6 +54,8 @@ class Trees:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(gzip.decompress(self.packed.tobytes())))
 
     def logits(self, design: FloatArray) -> FloatArray:
+        if not len(design):  # XGBoost's answer to no rows has no columns either
+            return self.logits(np.zeros((1, design.shape[1]), np.float32))[:0]
         return self.booster.inplace_predict(design, predict_type="margin")
 
     def importance(self) -> FloatArray:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, diags_array, hstack, vstack
 from cupdask.cohort import schema
 from cupdask.cohort.calls import burden
 from cupdask.features.assay import Sequencing
-from cupdask.features.dna_evidence import ANY_CALLS, CONSEQUENCES, VARIANTS, DnaFeaturiser
+from cupdask.features.dna_evidence import ALTERED, ANY_CALLS, CONSEQUENCES, VARIANTS, DnaFeaturiser
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 
 BLOCKS = (VARIANTS, ANY_CALLS, CONSEQUENCES, schema.SBS96, schema.ID83, schema.COPY_NUMBER)
@@ -28,6 +28,15 @@ def views_of(blocks: tuple[str, ...]) -> tuple[str, ...]:
 
 def blocks_in(view: str) -> BoolArray:
     return np.isin(BLOCKS, [VARIANTS, *view.split("+")])
+
+
+def blocks_measured(sequencing: Sequencing) -> BoolArray:
+    """(n_samples, len(BLOCKS))"""
+    evidence = sequencing.evidence
+    spectra = [evidence.has(kind) & ~sequencing.wider for kind in SPECTRA]
+    always = np.ones(len(evidence), bool)
+    has = np.column_stack([always, always, sequencing.annotated, *spectra, evidence.has(schema.COPY_NUMBER)])
+    return has & evidence.has(schema.MUTATIONS)[:, None]
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,7 @@ class DnaRows:
     @classmethod
     def of(cls, sequencing: Sequencing, featuriser: DnaFeaturiser) -> "DnaRows":
         evidence = sequencing.evidence
-        spectra = [evidence.has(kind) & ~sequencing.whole_genome for kind in SPECTRA]
-        always = np.ones(len(evidence), bool)
-        has = np.column_stack([always, always, sequencing.annotated, *spectra, evidence.has(schema.COPY_NUMBER)])
-        has &= evidence.has(schema.MUTATIONS)[:, None]
-
+        has = blocks_measured(sequencing)
         groups, values, unknown = list(featuriser.columns(sequencing)), [], []
         for group in groups:
             if isinstance(group.values, csr_array):
@@ -63,13 +68,11 @@ class DnaRows:
                 values.append(csr_array(np.nan_to_num(group.values)))
             unknown.append(csr_array(missing, dtype=np.int8))
 
-        problems = np.where(
-            (sequencing.problems == "") & (burden(evidence.calls, len(evidence)) == 0),
-            "too few mutations: none",
-            sequencing.problems,
-        )
+        copy_number = evidence.matrix(schema.COPY_NUMBER, featuriser.copy_number_genes)
+        featureless = (burden(evidence.calls, len(evidence)) == 0) & ~(np.abs(copy_number) >= ALTERED).any(axis=1)
+        problems = np.where((sequencing.problems == "") & featureless, "too few mutations: none", sequencing.problems)
         notes = np.where(
-            sequencing.whole_genome & evidence.has(schema.SBS96), "a genome's spectrum is not used", sequencing.notes
+            sequencing.wider & evidence.has(schema.SBS96), "spectrum not used: it is of a wider assay", sequencing.notes
         )
         block = np.repeat([BLOCKS.index(group.block) for group in groups], [len(group.names) for group in groups])
         names = tuple(name for group in groups for name in group.names)

@@ -8,17 +8,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from distributed import Future
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from cupdask.cluster.row_blocks import WorkerBlocks
 from cupdask.cluster.workers import Workers
 from cupdask.cohort import schema
 from cupdask.cohort.selection import SampleBlock
 from cupdask.features.assay import NEEDS, Assay, fit_assay
-from cupdask.features.dna_evidence import ANY_CALLS, CONSEQUENCES, DnaFeaturiser
+from cupdask.features.dna_evidence import ALTERED, ANY_CALLS, CONSEQUENCES, DnaFeaturiser
 from cupdask.features.mutations import Variants
 from cupdask.features.novelty import Novelty
-from cupdask.models.ensemble.dna_design import BLOCKS, SPECTRA, DnaRows, blocks_in, views_of
+from cupdask.models.ensemble.dna_design import BLOCKS, SPECTRA, DnaRows, blocks_in, blocks_measured, views_of
 from cupdask.models.ensemble.dna_members import DnaLearners, DnaMembers, patterns
 from cupdask.models.lasso_fit import PathSettings, fit_lasso
 from cupdask.models.linear import Linear
@@ -34,6 +34,7 @@ from cupdask.sampling.thinning import Thinning
 _OPTIONAL = (*SPECTRA, schema.COPY_NUMBER)
 _MIN_SHARE = 0.5
 _MAX_COPY_NUMBER_GENES = 600
+_MIN_TO_FILL = 20
 _NOVELTY_ROWS = 5000
 
 logger = logging.getLogger(__name__)
@@ -45,18 +46,21 @@ class DnaSettings(PathSettings):
     n_lambdas: int = Field(12, ge=2, le=500)
     lambda_min_ratio: float = Field(0.015, gt=0, lt=1)
     thinning: Literal["auto"] | bool = "auto"
-    tree_columns: int = Field(160, ge=1, le=20_000)
+    tree_columns: Literal["auto"] | PositiveInt = "auto"
+    max_depth: Literal["auto"] | PositiveInt = "auto"
     rounds: int = Field(120, ge=1, le=10_000)
+
+    def for_assay(self, assay: Assay) -> "DnaSettings":
+        """A panel's evidence lies in many sparse columns and their pairs; an exome's in a dense, noisy spectrum."""
+        usual = {"thinning": True, "tree_columns": 160, "max_depth": 4}
+        if assay.genes:
+            usual = {"thinning": False, "tree_columns": 400, "max_depth": 6}
+        return self.model_copy(update={name: value for name, value in usual.items() if getattr(self, name) == "auto"})
 
     @property
     def boosting(self) -> Boosting:
         return Boosting(
-            self.rounds,
-            eta=min(16 / self.rounds, 0.3),
-            max_depth=4,
-            colsample_bynode=0.3,
-            subsample=0.5,
-            min_child_weight=1,
+            self.rounds, min(18 / self.rounds, 0.3), int(self.max_depth), colsample_bynode=0.3, subsample=0.5
         )
 
 
@@ -88,10 +92,14 @@ def fit_dna(
         _copy_number_genes(training, assay, workers) if schema.COPY_NUMBER in blocks else (),
         blocks,
     )
-    thinning = not assay.genes if settings.thinning == "auto" else settings.thinning
-    labelled = _labelled(training, screened.folds, shown, (assay, featuriser), thinning, settings.block_rows, workers)
+    settings = settings.for_assay(assay)
+    labelled = _labelled(
+        training, screened.folds, shown, (assay, featuriser), bool(settings.thinning), settings.block_rows, workers
+    )
     total, squares, n_known = labelled.sum(_moments)
-    usual = (total / n_known.clip(1)).astype(np.float32)
+    mean = total / n_known.clip(1)
+    # In a column with hardly a finding, the filled-in values would be all that varies, and would mark the panel.
+    usual = np.where(total >= _MIN_TO_FILL, mean, 0).astype(np.float32)
     layout: DnaRows = workers.call(_layout, labelled.futures[0])
     kept = [
         _screened_columns(layout, featuriser, np.isin(variants, own_variants), np.isin(genes, own_genes))
@@ -106,7 +114,7 @@ def fit_dna(
     views = views_of(blocks)
     lassos = dict(zip(views, workers.side_by_side(lasso, views), strict=True))
     tree_views = tuple(view for view in views if view != ANY_CALLS or CONSEQUENCES not in blocks)
-    spread = np.sqrt((squares / n_known.clip(1) - usual**2).clip(0))
+    spread = np.sqrt((squares / n_known.clip(1) - mean**2).clip(0))
 
     def learners(fold: int) -> Future:
         linear = {
@@ -114,7 +122,7 @@ def fit_dna(
             for view, fit in lassos.items()
         }
         strength = sum(np.linalg.norm(linear[view].coef, axis=1) for view in tree_views) * spread
-        columns = _tree_columns(layout, strength, tree_views[0], kept[fold], settings.tree_columns)
+        columns = _tree_columns(layout, strength, tree_views[0], kept[fold], int(settings.tree_columns))
         seed = training.seed_for("dna-trees", fold)
         pieces = [
             workers.submit(_tree_rows, piece, fold, tree_views, columns, seed + number)
@@ -136,11 +144,11 @@ def fit_dna(
 
 def _even_blocks(training: TrainingSet, assay: Assay, workers: Workers) -> tuple[BoolArray, tuple[str, ...]]:
     """Hide each block at random until all classes have it equally often, so that having it tells nothing."""
-    annotated = np.concatenate(workers.map(_annotated, training.selection.blocks, assay))
+    measured = np.concatenate(workers.map(_measured, training.selection.blocks, assay))
     shown, blocks = np.ones((len(training), len(BLOCKS)), bool), []
     sizes = np.bincount(training.labels, minlength=len(training.classes))
     for block in (CONSEQUENCES, *_OPTIONAL):
-        has = annotated if block == CONSEQUENCES else training.measured[block].to_numpy()
+        has = measured[:, BLOCKS.index(block)]
         shares = np.bincount(training.labels, has, len(sizes)) / sizes.clip(1)
         least = shares[sizes >= min(5, sizes.max())].min()
         if least >= _MIN_SHARE:
@@ -154,8 +162,8 @@ def _even_blocks(training: TrainingSet, assay: Assay, workers: Workers) -> tuple
     return shown, tuple(blocks)
 
 
-def _annotated(block: SampleBlock, assay: Assay) -> BoolArray:
-    return assay.read(block.read(NEEDS)).annotated
+def _measured(block: SampleBlock, assay: Assay) -> BoolArray:
+    return blocks_measured(assay.read(block.read(NEEDS)))
 
 
 def _copy_number_genes(training: TrainingSet, assay: Assay, workers: Workers) -> tuple[str, ...]:
@@ -167,7 +175,7 @@ def _copy_number_genes(training: TrainingSet, assay: Assay, workers: Workers) ->
 
 def _alterations(block: SampleBlock) -> pd.Series:
     genes, states = block.read([schema.COPY_NUMBER]).matrices.get(schema.COPY_NUMBER, ((), np.empty((0, 0))))
-    return pd.Series((np.abs(states) >= 1.5).sum(axis=0), pd.Index(genes, dtype=str))
+    return pd.Series((np.abs(states) >= ALTERED).sum(axis=0), pd.Index(genes, dtype=str))
 
 
 def _labelled(

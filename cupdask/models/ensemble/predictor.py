@@ -58,7 +58,7 @@ class EnsemblePredictor:
         )
         return (
             scores.flag(~scores.scored & (scores.flags == ""), f"not measured: {wanted}")
-            .flag(site_ignored, lambda row: f"biopsy site '{sites[row]}' not used: too few such metastases in training")
+            .flag(site_ignored, lambda row: f"biopsy site '{sites[row]}' not used: the model learnt nothing of it")
             .refuse(
                 against_sex & (molecular.max(axis=1) >= MIN_PROBABILITY),
                 lambda row: (
