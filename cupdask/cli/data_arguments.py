@@ -14,24 +14,36 @@ class _Setting(Action):
 
 def ingest_options(parser: ArgumentParser) -> None:
     parser.add_argument("--label", metavar="TEXT", help="a name for this batch in the cohort's log")
+    parser.add_argument("--dry-run", action="store_true", help="check and report everything, and write nothing")
     input_options(parser)
 
 
 def input_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("inputs", "A PATH is a file, a folder or a glob.")
     group.add_argument("--samples", metavar="SHEET", help="the sample sheet; without it, all samples in the files")
+    group.add_argument("--study", metavar="DIR", help="a cBioPortal study, in place of a sheet and files")
     for option, what in {
-        "mutations": "MAF files",
+        "mutations": "MAFs, somatic VCFs, or ICGC or ANNOVAR tables",
         "spectra": "SBS-96 or ID-83 count tables",
         "copy-number": "tables of genes by samples: -2 to 2, as from GISTIC",
         "panels": "the genes of each panel: tables of panel and gene, gene lists or BED files",
-        "expression": "tables of genes by samples, on any scale",
+        "expression": "matrices on any scale, or a file for each sample",
     }.items():
         group.add_argument(f"--{option}", metavar="PATH", nargs="+", action="extend", help=what)
     group.add_argument("--reference", metavar="FASTA", help="a FASTA or 2bit genome, for trinucleotide contexts")
     group.add_argument("--build", metavar="NAME", help="the genome build of files that do not state it, such as GRCh38")
     group.add_argument("--chain", metavar="CHAIN", help="a UCSC chain file, to convert mutations to its second build")
     group.add_argument("--gene-table", metavar="HGNC", help="HGNC's table, to read old symbols, Ensembl and Entrez ids")
+    group.add_argument("--id-map", metavar="TABLE", help="the gene of each probe or transcript")
+    group.add_argument("--label-column", metavar="NAME", help="the sheet's column of labels (cancer_type)")
+    group.add_argument("--tumour-column", metavar="NAME|N", help="the tumour's column, in VCFs that do not say")
+    group.add_argument("--quantity", metavar="COLUMN", help="what to read from expression files of one sample each")
+    patient = parser.add_argument_group("one patient, in place of a sheet")
+    patient.add_argument("--sample", metavar="ID", help="the sample that all the files describe")
+    patient.add_argument("--biopsy-site", metavar="SITE", help="where it was taken, such as liver")
+    patient.add_argument("--sex", metavar="SEX", help="female or male")
+    patient.add_argument("--age", metavar="YEARS", help="the patient's age")
+    patient.add_argument("--assay", metavar="NAME", help="exome, genome or a panel's name")
 
 
 def learning_options(parser: ArgumentParser) -> None:

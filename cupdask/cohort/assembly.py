@@ -119,13 +119,16 @@ def _on_panel(assays: pd.Series, panels: Mapping[str, tuple[str, ...]]) -> tuple
 
 def _gathered(spans: Spans, n_samples: int) -> tuple[tuple[str, ...], FloatArray]:
     """The union of the spans' features. Where a sample has a feature twice, the larger value stays."""
-    names = [parts.read_names(span.url, "features") for span, _ in spans]
-    features = pd.Index(dict.fromkeys(name for some in names for name in some).keys(), dtype=str)
-    values = np.full((n_samples, len(features)), np.nan, np.float32)
+    lists: dict[tuple[str, ...], list[tuple[Span, IntArray]]] = {}
     for span, rows in spans:
-        some, slab = parts.read_matrix(span.url, np.arange(span.start, span.stop))
-        cells = np.ix_(rows, features.get_indexer(some))
-        values[cells] = np.fmax(values[cells], slab)
+        lists.setdefault(parts.read_names(span.url, "features"), []).append((span, rows))
+    features = pd.Index(dict.fromkeys(name for names in lists for name in names).keys(), dtype=str)
+    values = np.full((n_samples, len(features)), np.nan, np.float32)
+    for names, sharing in lists.items():
+        columns = features.get_indexer(names)
+        for span, rows in sharing:
+            cells = rows if np.array_equal(columns, np.arange(len(features))) else np.ix_(rows, columns)
+            values[cells] = np.fmax(values[cells], parts.read_values(span.url, slice(span.start, span.stop)))
     return tuple(features), values
 
 

@@ -23,10 +23,15 @@ def is_cohort(url: str) -> bool:
 
 def found(url: str) -> None:
     """Make an empty cohort unless there is one. Every writer writes the same bytes, so they may race."""
+    require_room(url)
+    _write_skeleton(url)
+
+
+def require_room(url: str) -> None:
+    """Refuse a place that holds anything but a cohort."""
     storage.require_folder(url)
     if any(not name.startswith(".") for name in storage.children(url)) and not is_cohort(url):
         raise InputError(f"{url} holds other files and is not a cohort. Choose a new or empty folder.")
-    _write_skeleton(url)
 
 
 def _write_skeleton(url: str) -> None:

@@ -77,7 +77,11 @@ def write_matrix(url: str, features: Sequence[str], values: FloatArray, rows_per
 def read_matrix(url: str, rows: IntArray) -> tuple[tuple[str, ...], FloatArray]:
     """The features' names, and the values of the samples `rows`. NaN is unmeasured."""
     span = slice(int(rows.min()), int(rows.max()) + 1)
-    return read_names(url, "features"), _read(url, "values", span)[rows - span.start]
+    return read_names(url, "features"), read_values(url, span)[rows - span.start]
+
+
+def read_values(url: str, rows: slice) -> FloatArray:
+    return _read(url, "values", rows)
 
 
 def write_packed(url: str, packed: np.ndarray, **attributes: str) -> None:

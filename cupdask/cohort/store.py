@@ -79,6 +79,10 @@ def open_cohort(location: storage.Location) -> Cohort:
     return Cohort(url, tuple(records), blocks, samples.fillna(""), measured)
 
 
+def empty_cohort(url: str) -> Cohort:
+    return Cohort(url, (), (), *_empty_sheet())
+
+
 def commit(seen: Cohort, record: Record) -> None:
     """Publish a record made from the snapshot `seen`, unless it conflicts with one published since.
 

@@ -6,7 +6,7 @@ Python touches each distinct value once; rows are only ever indexed through NumP
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,15 @@ class RawCalls:
     """Rows as a format's reader found them: stripped strings by field, and each row's line.
 
     Required fields are sample, chromosome, position, ref and alt. Optional ones are other_alt, build, gene,
-    consequence, other_consequence, protein_change, context, status and filter.
+    consequence, other_consequence, protein_change, context, status and filter. `build` and `samples` are what
+    a header says. With `inserts_before`, an insertion's position is that of the base after it.
     """
 
     fields: Mapping[str, pa.Array]
     lines: NDArray[np.int64]
+    build: str = ""
+    samples: tuple[str, ...] = ()
+    inserts_before: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ def base_codes(alleles: pd.Series | pd.Categorical) -> NDArray[np.int8]:
 
 def tidy_calls(raw: RawCalls, path: str) -> CallChunk:
     """Validate and normalise rows, and count those that hold no usable somatic call."""
+    if not len(raw.lines):
+        return CallChunk(_no_calls(), raw.build or None, 0, {}, raw.samples)
     sample = _code(raw, "sample")
     samples = tuple(sample.values.to_pylist())
     if "" in samples:
@@ -99,9 +105,13 @@ def tidy_calls(raw: RawCalls, path: str) -> CallChunk:
     chromosome = _code(raw, "chromosome").rewritten(canonical_chromosome)
     position = _positions(raw, path)
     ref, alt, shift, allele_faults = _alleles(raw)
+    if raw.inserts_before:
+        shift = shift - ref.each(lambda allele: not allele)
+    status = _code(raw, "status")
 
     faults = {
-        "germline or not somatic": _code(raw, "status").each(lambda cell: name_key(cell) in _NOT_SOMATIC),
+        "germline or not somatic": status.each(lambda cell: name_key(cell) in _NOT_SOMATIC),
+        "the tumour lacks the allele": status.each(lambda cell: cell == "absent"),
         "failed the caller's filter": _code(raw, "filter").each(_is_filtered),
         "no chromosome or position": chromosome.each(lambda name: not name) | (position <= 0),
         **allele_faults,
@@ -140,6 +150,12 @@ def one_build(builds: Sequence[str | None], path: str) -> str | None:
     return named[0] if named else None
 
 
+@cache
+def _no_calls() -> pd.DataFrame:
+    row = {name: pa.array(["1"]) for name in ("sample", "chromosome", "position", "ref", "alt")}
+    return tidy_calls(RawCalls(row, np.ones(1, np.int64)), "").calls
+
+
 def _field(raw: RawCalls, name: str) -> pa.Array:
     return raw.fields[name] if name in raw.fields else pa.repeat("", len(raw.lines))
 
@@ -160,7 +176,7 @@ def _is_filtered(cell: str) -> bool:
 
 
 def _build(raw: RawCalls, path: str) -> str | None:
-    return one_build([canonical_build(name) for name in _code(raw, "build").values.to_pylist()], path)
+    return one_build([raw.build, *map(canonical_build, _code(raw, "build").values.to_pylist())], path)
 
 
 def _positions(raw: RawCalls, path: str) -> NDArray[np.int64]:

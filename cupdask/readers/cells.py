@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 _MISSING = {
     *("", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing"),
-    *("unknown", "not available", "not applicable", "not reported", "not evaluated", "'--"),
+    *("unknown", "not available", "not applicable", "not reported", "not evaluated", "'--", "__unknown__"),
     *("[unknown]", "[not available]", "[not applicable]", "[not evaluated]", "[discrepancy]"),
 }
 

@@ -1,6 +1,7 @@
 """Map the effect terms of MAFs, VEP, SnpEff and ANNOVAR onto the stored consequences."""
 
 import re
+from functools import lru_cache
 
 from cupdask.readers.cells import name_key
 from cupdask.readers.vocabulary import CONSEQUENCES
@@ -27,7 +28,8 @@ _TERMS = {
     "upstream_gene_variant downstream_gene_variant intergenic_variant intergenic_region intragenic_variant "
     "splice_region_variant splice_donor_5th_base_variant splice_donor_region_variant "
     "splice_polypyrimidine_tract_variant non_coding_transcript_exon_variant non_coding_transcript_variant "
-    "mature_miRNA_variant regulatory_region_variant TF_binding_site_variant",
+    "mature_miRNA_variant regulatory_region_variant TF_binding_site_variant exon_variant "
+    "5_prime_UTR_premature_start_codon_gain_variant non_coding_exon_variant",
 }
 _RANKED_CODES = {
     name_key(term): (rank, CONSEQUENCES.index(consequence))
@@ -38,5 +40,15 @@ _RANKED_CODES = {
 
 def consequence_code(terms: str) -> int:
     """Give the code in CONSEQUENCES of the most severe of `terms`, or 0 if none is known."""
+    return _gravest(terms)[1]
+
+
+def consequence_rank(terms: str) -> int:
+    """Rank the most severe of `terms`, from 0 for the gravest of all."""
+    return _gravest(terms)[0]
+
+
+@lru_cache(maxsize=1 << 12)
+def _gravest(terms: str) -> tuple[int, int]:
     keys = map(name_key, re.split(r"[,;&|+]", terms))
-    return min((_RANKED_CODES[key] for key in keys if key in _RANKED_CODES), default=(0, 0))[1]
+    return min((_RANKED_CODES[key] for key in keys if key in _RANKED_CODES), default=(len(_TERMS), 0))

@@ -1,6 +1,7 @@
 """Open a local or remote file, and turn whatever goes wrong in reading it into a message."""
 
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -26,6 +27,17 @@ def locate(path: str) -> tuple[AbstractFileSystem, str]:
         return url_to_fs(path)
     except (ImportError, ValueError) as error:
         raise InputError(f"{path} cannot be opened: {error}. Check the URL.") from error
+
+
+def plain_file_name(path: str) -> str:
+    """A file's name, without its folder or the suffix of its compression."""
+    return re.sub(r"\.(gz|bgz|bz2|xz|zip)$", "", path.rpartition("/")[2], flags=re.IGNORECASE)
+
+
+def first_line(path: str) -> str:
+    """The start of a text file, by which some formats are known."""
+    with open_text(path) as text:
+        return text.read(200).lstrip().partition("\n")[0]
 
 
 @contextmanager

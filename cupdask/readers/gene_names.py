@@ -76,6 +76,8 @@ class GeneNames:
 def gene_name(cell: str, symbols: Mapping[str, str]) -> str:
     """The name under which a gene is stored, or "" if a spreadsheet has destroyed it."""
     name = plain_name(cell)
+    if name.startswith("ENST") and name.count("|") > 6:  # the name of a sequence in GENCODE's FASTA
+        name = name.split("|")[5]
     if "|" in name:  # EGFR|1956, ?|100130426, ENSG00000146648.18|EGFR
         parts = [plain_name(part) for part in name.split("|") if not is_missing(part)] or [""]
         parts.sort(key=lambda part: part.isdecimal() or bool(ENSEMBL_GENE.fullmatch(part)))

@@ -1,4 +1,4 @@
-"""Open a gene x sample matrix in Parquet.
+"""Read a matrix in Parquet. Below, its rows are called genes, though they may be the samples.
 
 Parquet stores each sample's column whole, and a reader of slabs would hold all columns' pages at once.
 So each row group is read a few samples at a time, into a temporary file when it is larger than a slab.
@@ -6,7 +6,6 @@ So each row group is read a few samples at a time, into a temporary file when it
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +15,21 @@ from numpy.typing import NDArray
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import NumberError, name_key, parse_numbers
 from cupdask.readers.files import locate, reading
-from cupdask.readers.gene_columns import GENE_COLUMNS, GeneSlabs, split_columns
-from cupdask.readers.matrix import as_float32
+from cupdask.readers.gene_columns import (
+    GENE_COLUMNS,
+    SAMPLE_COLUMNS,
+    has_genes_across,
+    split_columns,
+    split_turned_columns,
+)
+from cupdask.readers.hints import Hints
+from cupdask.readers.matrix import SLAB_VALUES, Matrix, as_float32
 
-SLAB_VALUES = 16_000_000
+_ROWS_JUDGED = 25
 
 
-@contextmanager
-def open_parquet_matrix(path: str) -> Iterator[GeneSlabs]:
-    """Read the schema, and stream the rows on demand. Genes are in a column, or are pandas' index."""
+def read_parquet_matrix(path: str, _hints: Hints) -> Iterator[Matrix]:
+    """What the rows stand for, genes or samples, is in a column or is pandas' index."""
     filesystem, name = locate(path)
     with reading(path), filesystem.open(name, "rb") as raw:
         try:
@@ -33,13 +38,19 @@ def open_parquet_matrix(path: str) -> Iterator[GeneSlabs]:
             indexes = (schema.pandas_metadata or {}).get("index_columns", [])
             names = [name for name in indexes if isinstance(name, str)]
             names += [name for name in schema.names if name not in names]
-            gene, columns = split_columns([name.strip() for name in names], path)
-            kind = schema.field(names[gene]).type
-            is_named = name_key(names[gene]) in GENE_COLUMNS
+            header = ["" if name.startswith("__index") else name.strip() for name in names]
+            first = next(file.iter_batches(_ROWS_JUDGED, columns=names[:1], use_threads=False), None)
+            labels = first.column(0).cast(pa.string()).fill_null("").to_pylist() if first else []
+            is_turned = has_genes_across(header, labels)
+            label, columns = split_turned_columns(header) if is_turned else split_columns(header, path)
+            kind = schema.field(names[label]).type
+            is_named = name_key(names[label]) in (*GENE_COLUMNS, *SAMPLE_COLUMNS)
             if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not is_named):
-                raise InputError(f"{path} has no column of genes. Add one called 'gene', or save the index.")
-            samples = [names[at] for at in columns]
-            yield GeneSlabs(tuple(map(str.strip, samples)), _slabs(file, names[gene], samples, path))
+                what = "sample" if is_turned else "gene"
+                raise InputError(f"{path} has no column of {what}s. Add one called '{what}', or save the index.")
+            across = tuple(header[at] for at in columns)
+            for down, values in _slabs(file, names[label], [names[at] for at in columns], path):
+                yield Matrix(tuple(down), across, values) if is_turned else Matrix(across, tuple(down), values.T)
         except pa.ArrowException as error:
             raise InputError(f"{path} is not a whole Parquet file: {error} Write or copy it again.") from error
 

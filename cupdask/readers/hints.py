@@ -21,7 +21,10 @@ _STOCK_ENDING = re.compile(rf"((^|[._-])({_STOCK_WORDS}))+$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Hints:
-    """`name` is the sample of a file that names none, `listed` the sheet's ids, and `only` that of --sample."""
+    """`name` is the sample of a file that names none, `listed` the sheet's ids, and `only` that of --sample.
+
+    With `by_probe`, a file that has both gives its probes, for a map to name, and not its genes.
+    """
 
     name: str | None = None
     listed: Container[str] = ()
@@ -39,13 +42,20 @@ class Hints:
         is_better = name in self.listed and stated not in self.listed
         return name if not stated or is_anonymous(stated) or is_better else stated
 
-    def require_only(self, samples: Collection[str], path: str) -> None:
-        """With --sample, a file holds that sample, or just one under any name."""
+    def for_only(self, samples: Collection[str], path: str) -> dict[str, str]:
+        """With --sample, a file holds that sample, or just one under any name, which is then replaced."""
         if self.only and len(samples) > 1 and self.only not in samples:
             raise InputError(
                 f"{path} holds the samples {some_of(sorted(samples))}, and none is {self.only!r}. "
                 "Give one of them to --sample, or list them in a sheet for --samples."
             )
+        return dict.fromkeys(samples, self.only) if self.only and len(samples) == 1 else {}
+
+    def for_alignments(self, samples: Sequence[str]) -> dict[str, str]:
+        """New names for featureCounts' columns, which are the paths of alignments."""
+        paths = [name for name in samples if name.endswith((".bam", ".sam", ".cram")) and name not in self.listed]
+        names = names_from_paths(paths, self.listed)
+        return names if len(set(names.values())) == len(names) else {}
 
 
 def is_anonymous(sample: str) -> bool:

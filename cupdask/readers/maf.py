@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+import pyarrow as pa
+
 from cupdask.errors import InputError, some_of
 from cupdask.readers.calls import RawCalls
-from cupdask.readers.header import match_columns, score_by_names
-from cupdask.readers.table import open_table
+from cupdask.readers.header import ColumnNames, match_columns
+from cupdask.readers.hints import Hints
+from cupdask.readers.table import Table
 
-_COLUMNS = {
+COLUMNS = {
     "sample": ("Tumor_Sample_Barcode", "Tumour_Sample_Barcode", "sample", "sample_id"),
     "chromosome": ("Chromosome", "chrom", "chr"),
     "position": ("Start_Position", "position", "pos"),
@@ -29,19 +33,26 @@ _COLUMNS = {
 _REQUIRED = ("sample", "chromosome", "position", "ref", "alt")
 
 
-def read_maf(path: str) -> Iterator[RawCalls]:
-    """Stream the columns of a MAF that describe its calls."""
-    with open_table(path, score_by_names(_COLUMNS)) as table:
-        positions = match_columns(table.names, _COLUMNS, path)
-        if "alt" not in positions and "other_alt" in positions:
-            positions["alt"] = positions.pop("other_alt")
-        if table.names[:5] == ("CHROM", "POS", "ID", "REF", "ALT") and "sample" not in positions:
-            raise InputError(f"{path} is a VCF. Convert it to a MAF, for example with vcf2maf.")
-        if missing := [_COLUMNS[field][0] for field in _REQUIRED if field not in positions]:
-            raise InputError(
-                f"{path} has no column {some_of(missing, 5)}; its columns are {some_of(table.names, 6)}. "
-                "Add or rename what is missing, or check that the file is a MAF."
-            )
-        fewest_cells = max(positions[field] for field in _REQUIRED) + 1
-        for rows in table.columns(list(positions.values()), fewest_cells):
-            yield RawCalls(dict(zip(positions, rows.columns, strict=True)), rows.lines)
+def read_maf(table: Table, hints: Hints) -> Iterator[RawCalls]:
+    """A MAF without a column of samples may be a whole cohort's, so only --sample can stand in for that."""
+    return call_columns(table, COLUMNS, hints.only)
+
+
+def call_columns(table: Table, columns: ColumnNames, sample: str | None) -> Iterator[RawCalls]:
+    """Stream the columns of a table that describe its calls. `sample` is that of a table which names none."""
+    positions = match_columns(table.names, columns, table.path)
+    if "alt" not in positions and "other_alt" in positions:
+        positions["alt"] = positions.pop("other_alt")
+    required = _REQUIRED[1:] if sample else _REQUIRED
+    if missing := [columns[field][0] for field in required if field not in positions]:
+        raise InputError(
+            f"{table.path} has no column {some_of(missing, 5)}; its columns are {some_of(table.names, 6)}. "
+            "Add or rename what is missing, or check that the file is a MAF."
+        )
+    for rows in table.columns(list(positions.values()), max(positions[field] for field in required) + 1):
+        fields = dict(zip(positions, rows.columns, strict=True))
+        if "sample" not in fields:
+            fields["sample"] = pa.repeat(sample, len(rows.lines))
+        yield RawCalls(fields, rows.lines)
+    if sample and "sample" not in positions and not table.first_rows():
+        yield RawCalls({}, np.empty(0, np.int64), samples=(sample,))

@@ -14,6 +14,8 @@ from cupdask.readers.cells import NumberError, parse_numbers
 from cupdask.readers.header import without_trailing_blanks
 from cupdask.readers.table import Table
 
+SLAB_VALUES = 16_000_000
+
 
 @dataclass(frozen=True)
 class Matrix:

@@ -7,16 +7,24 @@ import numpy as np
 import pandas as pd
 
 from cupdask.errors import InputError, some_of
+from cupdask.readers import annovar, icgc, maf, workbook
 from cupdask.readers.calls import CallChunk, RawCalls, base_codes, one_build, tidy_calls
 from cupdask.readers.channels import UNKNOWN_BASE, sbs96_channels
-from cupdask.readers.hints import Hints
-from cupdask.readers.maf import read_maf
+from cupdask.readers.header import ColumnNames, score_by_names
+from cupdask.readers.hints import Hints, is_anonymous
 from cupdask.readers.reference import Reference, open_reference
+from cupdask.readers.table import Table, open_table
+from cupdask.readers.vcf import is_vcf, read_vcf
 
 __all__ = ["CallChunk", "read_mutations"]
 
-# A file is read by the first entry whose text is in its name.
-_FORMATS: dict[str, Callable[[str], Iterator[RawCalls]]] = {"": read_maf}
+# A table is read by the entry that knows most of its columns.
+_TABLES: tuple[tuple[ColumnNames, Callable[[Table, Hints], Iterator[RawCalls]]], ...] = (
+    (maf.COLUMNS, maf.read_maf),
+    (icgc.COLUMNS, icgc.read_icgc),
+    (annovar.COLUMNS, annovar.read_annovar),
+)
+_SCORES = [score_by_names(columns) for columns, _ in _TABLES]
 
 # On the wrong build three reference alleles in four differ; lifted calls differ in well under 1%.
 _MOST_MISMATCHED_SHARE = 0.1
@@ -24,25 +32,44 @@ _FEWEST_MISMATCHES = 3
 
 
 def read_mutations(path: str, reference: str | None = None, hints: Hints | None = None) -> Iterator[CallChunk]:
-    """Stream normalised calls. A file with a header and no rows gives no chunk.
+    """Stream normalised calls. A MAF with a header and no rows gives no chunk.
 
     `reference`, a FASTA or 2bit file, supplies the contexts that the file lacks.
     """
     hints = hints or Hints()
-    name = path.rpartition("/")[2].lower()
-    read = next(reader for mark, reader in _FORMATS.items() if mark in name)
-    check = _ReferenceCheck(open_reference(reference), path) if reference else None
+    genome = open_reference(reference) if reference else None
+    check = _ReferenceCheck(genome, path) if genome else None
+    names = hints.for_only(_samples(path, hints), path) if hints.only else {}
     build = None
-    for raw in read(path):
+    for raw in _raw_calls(path, hints):
         chunk = tidy_calls(raw, path)
         build = one_build([build, chunk.build], path)
         if build and hints.build and build != hints.build:
             raise InputError(f"{path} is on {build}, but --build says {hints.build}. Ingest such files separately.")
-        yield replace(
-            chunk, build=build or hints.build, calls=check.with_channels(chunk.calls) if check else chunk.calls
-        )
+        calls = check.with_channels(chunk.calls) if check and len(chunk.calls) else chunk.calls
+        samples = chunk.samples
+        if len(samples) == 1 and (samples[0] in names or (is_anonymous(samples[0]) and samples[0] not in hints.listed)):
+            samples = (hints.sample_of(path),)
+            calls = calls.assign(sample=pd.Categorical.from_codes(np.zeros(len(calls), int), pd.Index(samples)))
+        yield replace(chunk, calls=calls, samples=samples, build=build or hints.build or (genome and genome.build))
     if check:
         check.finish()
+
+
+def _raw_calls(path: str, hints: Hints) -> Iterator[RawCalls]:
+    if not path.lower().endswith(workbook.SUFFIXES) and is_vcf(path):
+        yield from read_vcf(path, hints)
+        return
+    with open_table(path, lambda cells, below: max(score(cells, below) for score in _SCORES)) as table:
+        if table.names[:5] == ("CHROM", "POS", "ID", "REF", "ALT") and "INFO" in table.names:
+            raise InputError(f"{path} is a VCF without its first line. Pass the file as the caller wrote it.")
+        ratings = [score(list(table.names), []) for score in _SCORES]
+        yield from _TABLES[ratings.index(max(ratings))][1](table, hints)
+
+
+def _samples(path: str, hints: Hints) -> set[str]:
+    raws = _raw_calls(path, hints)
+    return {name for raw in raws for name in raw.samples or raw.fields["sample"].unique().to_pylist()}
 
 
 class _ReferenceCheck:

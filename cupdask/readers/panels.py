@@ -6,7 +6,7 @@ from itertools import islice
 
 from cupdask.errors import InputError
 from cupdask.readers.cells import is_missing
-from cupdask.readers.files import open_text
+from cupdask.readers.files import open_text, plain_file_name
 from cupdask.readers.header import match_columns, score_by_names
 from cupdask.readers.lists import MAX_ENTRIES, read_gene_list
 from cupdask.readers.table import open_table
@@ -27,7 +27,7 @@ def read_panels(paths: Sequence[str]) -> dict[str, tuple[str, ...]]:
 
 
 def _pairs(path: str) -> list[tuple[str, str]]:
-    file = re.sub(r"\.(gz|bgz|bz2|xz|zip)$", "", path.rpartition("/")[2], flags=re.I)
+    file = plain_file_name(path)
     name, _, suffix = file.rpartition(".") if "." in file else (file, "", "")
     if suffix.lower() == "bed":
         return [(name, gene) for gene in _bed_genes(path)]

@@ -17,6 +17,24 @@ _COMPANION = re.compile(
     r".*\.(tbi|csi|fai|gzi|idx|md5|sha256)|(readme|licen[cs]e|manifest)(\.txt|\.md)?|thumbs\.db|desktop\.ini",
     re.IGNORECASE,
 )
+# What Salmon, kallisto, RSEM, featureCounts, STAR and GDC's client write beside their results.
+_BY_PRODUCT = re.compile(
+    r"(\.(json|log|h5|parcel|summary|bam|bai|stats|html)|/annotations\.txt|Log\.(\w+\.)?out|SJ\.out\.tab)$"
+    r"|/(aux_info/.*|(libParams|logs|[^/]*\.stat)/[^/]*)$"
+)
+_OF_TRANSCRIPTS = {"quant.sf": "quant.genes.sf", ".isoforms.results": ".genes.results"}
+
+
+def evidence_paths(paths: Sequence[str]) -> list[str]:
+    """`expand_paths`, less programs' by-products, and tables of transcripts whose genes' table is there too."""
+    files = expand_paths(paths)
+    present = set(files)
+    return [
+        path
+        for path in files
+        if not _BY_PRODUCT.search(path)
+        and not any(mark in path and path.replace(mark, genes) in present for mark, genes in _OF_TRANSCRIPTS.items())
+    ] or files
 
 
 def expand_paths(paths: Sequence[str]) -> list[str]:

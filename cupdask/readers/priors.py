@@ -5,7 +5,10 @@ from cupdask.readers.cells import NumberError, label_key, parse_numbers
 from cupdask.readers.header import match_columns, score_by_names
 from cupdask.readers.table import open_table
 
-_COLUMNS = {"type": ("cancer_type", "type", "class", "label"), "share": ("share", "prior", "count", "cases", "weight", "frequency")}
+_COLUMNS = {
+    "type": ("cancer_type", "type", "class", "label"),
+    "share": ("share", "prior", "count", "cases", "weight", "frequency"),
+}
 
 
 def read_priors(path: str) -> dict[str, float]:

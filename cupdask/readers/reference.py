@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cupdask.errors import InputError
 from cupdask.readers.channels import UNKNOWN_BASE, Bases, encode_bases
 from cupdask.readers.files import locate, reading
-from cupdask.readers.variants import canonical_chromosome
+from cupdask.readers.variants import build_of_lengths, canonical_chromosome
 
 # Positions within one window share a read.
 _WINDOW = 1024
@@ -30,6 +30,8 @@ class Reference:
         self._sequences = sequences
         self._lock = threading.Lock()
         self.chromosomes = {canonical_chromosome(name): name for name in list(sequences.keys())}
+        known = [name for key, name in self.chromosomes.items() if len(key) <= 2]
+        self.build = build_of_lengths({name: len(sequences[name]) for name in known})
 
     def triplets(self, chromosome: str, positions: NDArray[np.int64]) -> Bases:
         """Code the three bases centred on each 1-based position. Those off the ends are unknown."""

@@ -11,7 +11,7 @@ from cupdask.readers.cells import is_missing, label_key, name_key
 from cupdask.readers.header import match_columns, score_by_names
 from cupdask.readers.table import open_table
 
-__all__ = ["SHEET_COLUMNS", "label_key", "read_given_columns", "read_sheet", "tidy_sheet"]
+__all__ = ["SHEET_COLUMNS", "label_key", "read_cells", "read_given_columns", "read_sheet", "tidy_sheet"]
 
 _COLUMNS = {
     "sample": ("sample", "sample_id", "tumor_sample_barcode", "tumour_sample_barcode", "sample_name"),
@@ -29,6 +29,7 @@ _COLUMNS = {
 SHEET_COLUMNS = tuple(_COLUMNS)
 MAX_SAMPLES = 5_000_000
 MAX_SHEET_COLUMNS = 5_000
+MAX_CLASSES = 2_000
 _MAX_AGE = 130
 
 # Studies describe samples in free text. The first pattern wins: a recurrent metastasis is a metastasis.
@@ -47,14 +48,14 @@ _ASSAYS = {
 }
 
 
-def read_sheet(path: str) -> pd.DataFrame:
+def read_sheet(path: str, label_column: str | None = None) -> pd.DataFrame:
     """Read a sample sheet into strings, "" for unknown: SHEET_COLUMNS, then the sheet's other columns."""
-    return tidy_sheet(_read_cells(path, _sheet_columns), path)
+    return tidy_sheet(read_cells(path), path, label_column)
 
 
 def read_given_columns(path: str) -> pd.DataFrame:
     """Read a sheet of corrections, with only the columns that it has. One of patients needs no `sample`."""
-    cells = _read_cells(path, lambda names, source: match_columns(names, _COLUMNS, source))
+    cells = read_cells(path, lambda names, source: match_columns(names, _COLUMNS, source))
     given = match_columns(list(cells), _COLUMNS, path)
     if "sample" not in given and "patient" in given:
         patients = cells.iloc[:, given["patient"]]
@@ -62,10 +63,11 @@ def read_given_columns(path: str) -> pd.DataFrame:
     return tidy_sheet(cells, path).drop(columns=[name for name in SHEET_COLUMNS if name not in given])
 
 
-def _read_cells(path: str, check_header: Callable[[Sequence[str], str], object]) -> pd.DataFrame:
+def read_cells(path: str, check_header: Callable[[Sequence[str], str], object] | None = None) -> pd.DataFrame:
+    """Read a sheet's cells as they are, indexed by line."""
     with open_table(path, score_by_names(_COLUMNS)) as table:
         names = table.names
-        check_header(names, path)
+        (check_header or _sheet_columns)(names, path)
         if len(names) > MAX_SHEET_COLUMNS:
             raise InputError(f"{path} has more than {MAX_SHEET_COLUMNS:,} columns. Is it a sample sheet?")
         parts = []
@@ -79,9 +81,11 @@ def _read_cells(path: str, check_header: Callable[[Sequence[str], str], object])
     return pd.concat(parts).set_axis(list(names), axis="columns")
 
 
-def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+def tidy_sheet(frame: pd.DataFrame, source: str, label_column: str | None = None) -> pd.DataFrame:
     """Normalise a frame of strings as `read_sheet` does. Messages call it `source`."""
     names = [str(name).strip() for name in frame.columns]
+    if label_column:
+        names = _with_label(names, label_column, source)
     positions = _sheet_columns(names, source)
     columns = [frame.iloc[:, at].fillna("").astype(str).str.strip() for at in range(len(names))]
     blank = pd.Series("", index=frame.index, dtype=str)
@@ -106,7 +110,19 @@ def tidy_sheet(frame: pd.DataFrame, source: str) -> pd.DataFrame:
         sheet[field] = _apply(rule, sheet[field], field, source)
     for field in ("cancer_type", "biopsy_site", "assay"):
         sheet[field] = _merge_spellings(sheet[field])
+    if sheet["cancer_type"].nunique() > MAX_CLASSES:
+        raise InputError(f"{source} has more than {MAX_CLASSES:,} cancer types. Check which column is the label.")
     return pd.DataFrame({name: column.to_numpy() for name, column in sheet.items()}, dtype=str)
+
+
+def _with_label(names: Sequence[str], label: str, source: str) -> list[str]:
+    """Call the chosen column cancer_type. One that had the name is kept under another."""
+    chosen = match_columns(names, {"label": (label,)}, source).get("label")
+    if chosen is None:
+        raise InputError(f"--label-column is {label!r}, but {source} has the columns {some_of(names, 12)}.")
+    renamed = [f"original_{name}" if name_key(name) == "cancertype" else name for name in names]
+    renamed[chosen] = "cancer_type"
+    return renamed
 
 
 def _sheet_columns(names: Sequence[str], source: str) -> dict[str, int]:

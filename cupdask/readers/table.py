@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from cupdask.errors import InputError
+from cupdask.errors import InputError, some_of
+from cupdask.readers import workbook
 from cupdask.readers.files import open_text
 from cupdask.readers.header import (
     SEPARATORS,
@@ -53,8 +54,9 @@ class Rows:
 class Table:
     """An open table, whose rows can be read once."""
 
-    def __init__(self, path: str, text: TextIO, score: HeaderScore) -> None:
+    def __init__(self, path: str, text: TextIO, score: HeaderScore, n_lines_above: int = 0) -> None:
         self.path = path
+        self._n_lines_above = n_lines_above
         self._text = text
         self._head = self._read_head()
         self._has_short_rows = False
@@ -78,6 +80,11 @@ class Table:
     def rename(self, names: Sequence[str]) -> None:
         """Declare the columns of a table whose header is absent or incomplete."""
         self._header = replace(self._header, names=tuple(names))
+
+    def skip(self, n_rows: int) -> None:
+        """Pass over rows below the header."""
+        self._head += filter(None, (self._read_line() for _ in range(min(n_rows, MAX_PREAMBLE_LINES))))
+        self._header = replace(self._header, n_lines=min(self._header.n_lines + n_rows, len(self._head)))
 
     def columns(self, positions: Sequence[int], fewest_cells: int) -> Iterator[Rows]:
         """Stream the columns at `positions`. A row may stop after `fewest_cells`; the rest are then empty."""
@@ -119,13 +126,7 @@ class Table:
         return self._parse_blocks(parse, len(self.names))
 
     def _read_line(self) -> str:
-        line = self._text.readline(MAX_LINE_CHARACTERS + 1)
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{self.path} has a line of more than {MAX_LINE_CHARACTERS:,} characters. "
-                "Check that it is a table with one row a line."
-            )
-        return line
+        return read_line(self._text, self.path)
 
     def _read_head(self) -> list[str]:
         lines: list[str] = []
@@ -166,7 +167,7 @@ class Table:
     def _parse_blocks(
         self, parse: Callable[[str, str], Parsed], fewest_cells: int
     ) -> Iterator[tuple[Parsed, LineNumbers]]:
-        first_line = self._header.n_lines + 1
+        first_line = self._n_lines_above + self._header.n_lines + 1
         for block in self._blocks():
             whole = block if block.endswith("\n") else block + "\n"
             lines = np.arange(first_line, first_line + whole.count("\n"))
@@ -239,10 +240,32 @@ def _parser_bytes(block: str) -> int:
     return _CACHED_BYTES if has_short_lines else 4 * len(block)
 
 
+def read_line(text: TextIO, path: str) -> str:
+    """Read a line, unless it is longer than any table's."""
+    line = text.readline(MAX_LINE_CHARACTERS + 1)
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise InputError(
+            f"{path} has a line of more than {MAX_LINE_CHARACTERS:,} characters. "
+            "Check that it is a table with one row a line."
+        )
+    return line
+
+
 @contextmanager
 def open_table(path: str, score: HeaderScore) -> Iterator[Table]:
     """Open a table whose header is the early line that `score` rates best."""
-    if path.lower().endswith((".xlsx", ".xls", ".ods")):
-        raise InputError(f"{path} is a spreadsheet. Save it as 'CSV UTF-8' and pass that file.")
+    if path.lower().endswith(workbook.SUFFIXES):
+        yield _worksheet(path, score)
+        return
     with open_text(path) as text:
         yield Table(path, text, score)
+
+
+def _worksheet(path: str, score: HeaderScore) -> Table:
+    """A spreadsheet's only worksheet, or the only one with a fitting header."""
+    tables = {name: Table(path, text, score) for name, text in workbook.worksheets(path).items()}
+    fitting = {name: table for name, table in tables.items() if table.has_header} or tables
+    if len(fitting) != 1:
+        found = f"the worksheets {some_of(fitting)}, of which any could be meant" if fitting else "no filled worksheet"
+        raise InputError(f"{path} has {found}. Save the table in a file of its own.")
+    return fitting.popitem()[1]

@@ -20,8 +20,9 @@ from cupdask.models.predictions import Predictions
 from cupdask.models.translating import Translate, names_in, needed_by
 from cupdask.numerics.arrays import FloatArray
 from cupdask.readers.gene_names import ENSEMBL_GENE
-from cupdask.workflow.batch import listed_samples, write_batch
+from cupdask.workflow.batch import write_batch
 from cupdask.workflow.input_files import InputFiles
+from cupdask.workflow.listing import listed_samples
 
 _SMALL_SAMPLES = 4096
 

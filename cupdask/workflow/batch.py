@@ -1,7 +1,7 @@
 """From users' files to the blocks of one batch. Ingest publishes them; prediction only reads them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -18,11 +18,13 @@ from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError, some_of
 from cupdask.numerics.arrays import BoolArray
 from cupdask.readers.cells import name_key
+from cupdask.readers.gene_names import gene_name
 from cupdask.readers.panels import read_panels
 from cupdask.readers.paths import expand_paths
-from cupdask.readers.sheet import read_sheet, tidy_sheet
+from cupdask.readers.sheet import tidy_sheet
 from cupdask.workflow.ingest_report import IngestReport
 from cupdask.workflow.input_files import InputFiles, Staged
+from cupdask.workflow.listing import sheet_source
 from cupdask.workflow.reading import ENSEMBL_GENES, Reading
 
 
@@ -47,39 +49,30 @@ class Batch:
         )
 
 
-def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
-    """The sheet, checked before any worker starts. Without one, the samples are those in the files."""
-    source = files.inputs.samples
-    if source is None:
-        return None
-    sheet = read_sheet(source)
-    cohort.require_new(sheet["sample"], source)
-    for kind in files.kinds:
-        ids = file_ids(sheet, kind)
-        if ids.duplicated().any():
-            raise InputError(
-                f"{source} gives the {kind} of {some_of(ids[ids.duplicated()].unique())} to more than one sample. "
-                "Correct dna_sample or rna_sample."
-            )
-    return sheet
-
-
-def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFrame | None, executor: Executor) -> Batch:
-    """Write a batch's data beside the cohort's, where it means nothing until a record names it."""
-    scratch = f"{cohort.url}/data/{name}/scratch"
-    reading = Reading.of(files.inputs, cohort)
-    staged = files.stage(scratch, sheet, reading, executor)
+def write_batch(
+    cohort: Cohort,
+    name: str,
+    files: InputFiles,
+    sheet: pd.DataFrame | None,
+    executor: Executor,
+    elsewhere: str | None = None,
+) -> Batch:
+    """Write a batch's data beside the cohort's, where it means nothing until a record names it, or `elsewhere`."""
+    url = elsewhere or cohort.url
+    scratch = f"{url}/data/{name}/scratch"
+    reading = Reading.of(files.inputs, cohort, sheet, files.kinds)
+    staged = files.stage(scratch, reading, executor)
     build = _one_build(staged.calls.builds, cohort)
-    _require_shared_genes(staged.genes, cohort)
+    _require_shared_genes(staged, cohort)
     if sheet is None:
         sheet = tidy_sheet(
             pd.DataFrame({"sample": sorted(set().union(*staged.samples.values()))}, dtype=str), "the files"
         )
         cohort.require_new(sheet["sample"], "the files")
-    notes = _match_samples(sheet, staged, files.inputs.samples or "the files")
-    notes += _remarks(staged.calls.remarks)
+    notes = _match_samples(sheet, staged, sheet_source(files))
+    notes += _remarks(staged.calls.remarks) + _remarks(staged.remarks)
     sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
-    sheet, panels = _with_panels(sheet, files.inputs.panels, notes)
+    sheet, panels = _with_panels(sheet, files.inputs.panels, reading.translations.symbols, notes)
     sequenced = _sequenced(sheet, staged, notes) if schema.MUTATIONS in staged.samples else np.zeros(len(sheet), bool)
 
     starts = block_starts(_calls_by_sample(staged.calls.pieces, file_ids(sheet, schema.MUTATIONS)))
@@ -88,7 +81,7 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
     }
     plans = [
         BlockPlan(
-            cohort.url,
+            url,
             name,
             number,
             sheet.iloc[start:stop],
@@ -108,7 +101,7 @@ def write_batch(cohort: Cohort, name: str, files: InputFiles, sheet: pd.DataFram
     report = IngestReport(
         len(sheet), counts, build, staged.calls.n_rows, n_calls, dict(left_out.most_common()), tuple(notes), cohort.url
     )
-    return Batch(blocks, report, reading.given.write(cohort.url, name), ENSEMBL_GENES in staged.calls.remarks)
+    return Batch(blocks, report, reading.given.write(url, name), ENSEMBL_GENES in staged.calls.remarks)
 
 
 def _one_build(files: dict[str | None, str], cohort: Cohort) -> str | None:
@@ -123,17 +116,16 @@ def _one_build(files: dict[str | None, str], cohort: Cohort) -> str | None:
     return next(iter(builds), None)
 
 
-def _require_shared_genes(by_file: dict[str, frozenset[str]], cohort: Cohort) -> None:
-    if not by_file:
+def _require_shared_genes(staged: Staged, cohort: Cohort) -> None:
+    if not staged.gene_lists:
         return
-    source, known = (
-        (cohort.url, stored) if (stored := cohort.features(schema.EXPRESSION)) else next(iter(by_file.items()))
-    )
-    for path, genes in by_file.items():
+    source, known = (cohort.url, stored) if (stored := cohort.features(schema.EXPRESSION)) else next(staged.genes())
+    for path, genes in staged.genes():
         if genes.isdisjoint(known):
             raise InputError(
                 f"{path} shares no gene with {source}: it has {some_of(sorted(genes))}, against "
-                f"{some_of(sorted(known))}. Put genes in rows, and name them in the same way."
+                f"{some_of(sorted(known))}. Name genes in one way, or pass --gene-table or --id-map; "
+                "call a column of samples 'sample_id'."
             )
 
 
@@ -169,12 +161,15 @@ def _sequenced(sheet: pd.DataFrame, staged: Staged, notes: list[str]) -> BoolArr
 
 
 def _with_panels(
-    sheet: pd.DataFrame, paths: Sequence[str], notes: list[str]
+    sheet: pd.DataFrame, paths: Sequence[str], symbols: Mapping[str, str], notes: list[str]
 ) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
     """The genes of each assay of the sheet. A single panel is that of all samples if none names an assay."""
     if not paths:
         return sheet, {}
-    panels = read_panels(expand_paths(paths))
+    panels = {
+        name: tuple(sorted({gene_name(gene, symbols) for gene in genes} - {""}))
+        for name, genes in read_panels(expand_paths(paths)).items()
+    }
     if len(panels) == 1 and (sheet["assay"] == "").all():
         sheet = sheet.assign(assay=next(iter(panels)))
     by_key, assays = (

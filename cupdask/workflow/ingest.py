@@ -1,13 +1,16 @@
 """The ingest step."""
 
+import tempfile
+from dataclasses import replace
 from typing import Any
 
 from cupdask.cohort import log
 from cupdask.cohort.changes import change
-from cupdask.cohort.store import commit, open_cohort
-from cupdask.workflow.batch import listed_samples, write_batch
+from cupdask.cohort.store import commit, empty_cohort, open_cohort
+from cupdask.workflow.batch import write_batch
 from cupdask.workflow.ingest_report import IngestReport
 from cupdask.workflow.input_files import InputFiles
+from cupdask.workflow.listing import listed_samples
 from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
 
 
@@ -16,6 +19,7 @@ def ingest(
     cohort: Location,
     *,
     label: str | None = None,
+    dry_run: bool = False,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     seed: int = 0,
@@ -24,9 +28,12 @@ def ingest(
     """Add samples to a cohort, which is made if need be. All of them go in, or none does.
 
     `inputs` are the fields of `Inputs`: `samples`, `mutations`, `spectra` and so on. `label` names the
-    batch in the cohort's log. No `seed` changes the result.
+    batch in the cohort's log. A `dry_run` checks and reports everything, and changes nothing.
+    No `seed` changes the result.
     """
     files = InputFiles.find(Inputs(**inputs))
+    if dry_run:
+        return _rehearse(cohort, files, workers)
     is_new = not log.is_cohort(cohort)
     log.found(cohort)
     try:
@@ -40,3 +47,12 @@ def ingest(
         if is_new:
             log.remove_if_empty(cohort)
     return batch.report
+
+
+def _rehearse(cohort: str, files: InputFiles, workers: int | None) -> IngestReport:
+    """Do all the work in a temporary folder, and so on this machine."""
+    log.require_room(cohort)
+    seen = open_cohort(cohort) if log.is_cohort(cohort) else empty_cohort(cohort)
+    sheet = listed_samples(files, seen)
+    with tempfile.TemporaryDirectory() as folder, executor_for(files.small, "local", workers) as executor:
+        return replace(write_batch(seen, log.new_name(), files, sheet, executor, folder).report, dry_run=True)

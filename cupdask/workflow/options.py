@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StringConstraints,
     ValidationError,
     validate_call,
 )
@@ -37,6 +38,7 @@ Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1), AfterV
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[Annotated[str, BeforeValidator(_as_text)], ...], BeforeValidator(_as_list)]
 Cluster = Annotated[Any, BeforeValidator(_as_text)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Build = Annotated[str, AfterValidator(known_build)]
 WorkerCount = Annotated[int, Field(ge=1, le=10_000)] | None
 
@@ -63,7 +65,17 @@ class Inputs(Options):
     reference: Location | None = None
     chain: Location | None = None
     gene_table: Location | None = None
+    id_map: Location | None = None
+    study: Location | None = None
     build: Build | None = None
+    tumour_column: Text | None = None
+    quantity: Text | None = None
+    label_column: Text | None = None
+    sample: Text | None = None
+    biopsy_site: str | None = None
+    sex: str | None = None
+    age: str | None = None
+    assay: str | None = None
 
     @property
     def any_given(self) -> bool:

@@ -1,19 +1,24 @@
 """Reading one file in a cohort's terms: its genome build, and its names for genes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
+from cupdask.cohort.assembly import file_ids
 from cupdask.cohort.store import Cohort
 from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError
 from cupdask.readers.chain import read_chain
-from cupdask.readers.gene_names import ENSEMBL_GENE, read_gene_table, renamed_genes
+from cupdask.readers.gene_names import ENSEMBL_GENE, GeneNames, read_gene_table, renamed_genes
 from cupdask.readers.hints import Hints
+from cupdask.readers.id_map import read_id_map
 from cupdask.readers.mutations import CallChunk, read_mutations
 from cupdask.workflow.options import Inputs
 
 ENSEMBL_GENES = "genes are named by Ensembl id, which --gene-table would turn into symbols"
+_GENES_JUDGED = 200
 _NO_GENES = "no genes are named, so genes and consequences are unmeasured"
 _NO_BUILD = "the genome build is not stated; --build declares it"
 
@@ -31,19 +36,33 @@ def given_translations(chain: str | None, gene_table: str | None, cohort: Cohort
 
 @dataclass(frozen=True)
 class Reading:
-    """`given` came with these files, and `kept` with earlier ones."""
+    """`given` came with these files, and `kept` with earlier ones. `listed` has the sheet's ids, by option."""
 
+    inputs: Inputs
     given: Translations
     kept: Translations
-    reference: str | None
-    hints: Hints
+    id_map: GeneNames | None
+    listed: Mapping[str, pd.Index | None]
 
     @classmethod
-    def of(cls, inputs: Inputs, cohort: Cohort) -> "Reading":
+    def of(cls, inputs: Inputs, cohort: Cohort, sheet: pd.DataFrame | None, options: Iterable[str]) -> "Reading":
         given, kept = given_translations(inputs.chain, inputs.gene_table, cohort), Translations.kept_by(cohort)
         if kept.chain and cohort.build:
             kept = replace(kept, chain=kept.chain.towards(cohort.build))
-        return cls(given, kept, inputs.reference, Hints(build=inputs.build))
+        listed = {option: None if sheet is None else pd.Index(file_ids(sheet, option), object) for option in options}
+        return cls(inputs, given, kept, read_id_map(inputs.id_map) if inputs.id_map else None, listed)
+
+    def hints_for(self, option: str, name: str) -> Hints:
+        inputs, listed = self.inputs, self.listed[option]
+        return Hints(
+            name=name,
+            listed=() if listed is None else listed,
+            only=inputs.sample,
+            build=inputs.build,
+            tumour_column=inputs.tumour_column,
+            quantity=inputs.quantity,
+            by_probe=self.id_map is not None,
+        )
 
     @property
     def translations(self) -> Translations:
@@ -51,13 +70,13 @@ class Reading:
 
     def calls(self, path: str, hints: Hints) -> Iterator[CallChunk]:
         symbols = self.translations.symbols
-        for chunk in read_mutations(path, self.reference, hints):
+        for chunk in read_mutations(path, self.inputs.reference, hints):
             chunk = self._on_cohort_build(chunk, path)
             calls = chunk.calls.assign(gene=renamed_genes(chunk.calls["gene"], symbols))
-            genes = calls["gene"].cat.categories
+            genes = calls["gene"].cat.categories[:_GENES_JUDGED].tolist()
             remarks = {
-                ENSEMBL_GENES: not symbols and 2 * genes.str.fullmatch(ENSEMBL_GENE.pattern).sum() >= len(genes) > 0,
-                _NO_GENES: list(genes[:2]) == [""],
+                ENSEMBL_GENES: not symbols and 2 * sum(map(bool, map(ENSEMBL_GENE.fullmatch, genes))) >= len(genes) > 0,
+                _NO_GENES: genes == [""],
                 _NO_BUILD: not chunk.build,
             }
             yield replace(chunk, calls=calls, remarks=(*chunk.remarks, *filter(remarks.get, remarks)))

@@ -197,7 +197,7 @@ def test_a_faulty_row_is_refused_with_its_line(maf, row, message):
     ("text", "message"),
     [
         ("Chromosome\tStart_Position\n1\t2\n", "no column 'Tumor_Sample_Barcode', 'Reference_Allele'"),
-        ("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\n1\t2\t.\tC\tT\n", "is a VCF"),
+        ("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\n1\t2\t.\tC\tT\n", "line 2: a VCF has the columns"),
     ],
 )
 def test_a_file_that_is_not_a_maf_is_refused(write, text, message):

@@ -1,0 +1,42 @@
+"""Read which gene each probe or transcript belongs to."""
+
+from cupdask.errors import InputError, some_of
+from cupdask.readers.cells import name_key
+from cupdask.readers.gene_columns import SYMBOL_COLUMNS, is_gene
+from cupdask.readers.gene_names import GeneNames, named_rows, plain_name, sole_meanings
+from cupdask.readers.geo import geo_tables, is_geo
+from cupdask.readers.header import score_by_names
+from cupdask.readers.table import Table, open_table
+
+_COLUMNS = {
+    "id": (
+        *("id", "idref", "probeid", "probesetid", "probe", "txname", "txid", "targetid", "transcriptid"),
+        *("transcript", "transcriptstableid", "ensembltranscriptid"),
+    ),
+    "gene": (*SYMBOL_COLUMNS, "gene", "geneid", "genestableid", "ensemblgeneid", "entrezgeneid", "entrezid"),
+}
+
+
+def read_id_map(path: str) -> GeneNames:
+    """Read a table of ids and genes, or a GEO platform. An id of several genes stands for none."""
+    if is_geo(path):
+        pairs = [pair for _, _, table in geo_tables(path, ("platform",)) for pair in _pairs(table)]
+    else:
+        with open_table(path, score_by_names(_COLUMNS)) as table:
+            pairs = _pairs(table)
+    genes = sole_meanings((plain_name(name), gene) for name, gene in pairs if name and is_gene(gene))
+    if not any(genes.values()):
+        raise InputError(f"{path} maps no id to a gene. Give two columns: the probe or transcript, and its gene.")
+    return GeneNames.of({name: gene for name, gene in genes.items() if gene})
+
+
+def _pairs(table: Table) -> list[tuple[str, ...]]:
+    keys = [name_key(name) for name in table.names] if table.has_header else []
+    name, gene = (next((keys.index(key) for key in names if key in keys), None) for names in _COLUMNS.values())
+    if gene is None and len(table.names) == 2:
+        gene = 0 if name == 1 else 1
+    if gene is None:
+        raise InputError(
+            f"{table.path} has no column of genes among {some_of(table.names, 6)}. Call it 'symbol' or 'gene'."
+        )
+    return list(named_rows(table, [int(gene == 0) if name is None else name, gene]))

@@ -1,0 +1,91 @@
+"""Choose one gene and effect for an allele among the transcripts that VEP or SnpEff annotated."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from cupdask.readers.consequences import consequence_rank
+
+_AMINO_ACIDS = dict(
+    zip(
+        re.findall("...", "AlaArgAsnAspCysGlnGluGlyHisIleLeuLysMetPheProSerThrTrpTyrValSecTer"),
+        "ARNDCQEGHILKMFPSTWYVU*",
+        strict=True,
+    )
+)
+
+
+class Effect(NamedTuple):
+    gene: str = ""
+    consequence: str = ""
+    protein_change: str = ""
+
+
+class _Transcript(NamedTuple):
+    allele: str
+    allele_number: str
+    symbol: str
+    gene_id: str
+    terms: str
+    biotype: str
+    canonical: str
+    picked: str
+    protein: str
+    amino_acids: str
+    codon: str
+
+
+# The same fields, as VEP and as SnpEff name them.
+_NAMES = (
+    *(("Allele",), ("ALLELE_NUM",), ("SYMBOL", "Gene_Name"), ("Gene", "Gene_ID"), ("Consequence", "Annotation")),
+    *(("BIOTYPE", "Transcript_BioType"), ("CANONICAL",), ("PICK",), ("HGVSp", "HGVS.p")),
+    *(("Amino_acids",), ("Protein_position",)),
+)
+
+
+class Effects:
+    """Reads annotations whose `fields` the header lists."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._places = [next((fields.index(name) for name in names if name in fields), None) for names in _NAMES]
+        self._width = len(fields)
+        self._has_symbols = "SYMBOL" in fields or "Gene_Name" in fields
+
+    def of(self, entries: Sequence[str], alleles: Sequence[str], number: int) -> Effect:
+        """VEP's pick, or else the gravest effect. A gene's canonical transcript, if marked, speaks for it."""
+        transcripts = [self._transcript(entry) for entry in entries]
+        if len(alleles) > 2:
+            transcripts = [one for one in transcripts if _is_about(one, alleles, number)]
+        settled = {one.gene_id for one in transcripts if one.canonical == "YES"}
+        best = min(
+            (one for one in transcripts if one.canonical == "YES" or one.gene_id not in settled),
+            key=lambda one: (one.picked != "1", consequence_rank(one.terms), one.biotype != "protein_coding"),
+            default=None,
+        )
+        if best is None:
+            return Effect()
+        gene = best.symbol if self._has_symbols else best.gene_id
+        return Effect("" if "intergenic" in best.terms else gene, best.terms, _protein_change(best))
+
+    def _transcript(self, entry: str) -> _Transcript:
+        cells = entry.split("|")
+        cells += [""] * (self._width - len(cells))
+        return _Transcript(*("" if at is None else cells[at] for at in self._places))
+
+
+def _is_about(transcript: _Transcript, alleles: Sequence[str], number: int) -> bool:
+    if transcript.allele_number:
+        return transcript.allele_number == str(number)
+    return transcript.allele == alleles[number] or (
+        # VEP drops the first base of a record with an indel, if all alleles share it.
+        transcript.allele == (alleles[number][1:] or "-") and len({allele[0] for allele in alleles}) == 1
+    )
+
+
+def _protein_change(transcript: _Transcript) -> str:
+    if transcript.protein:
+        change = unquote(transcript.protein).rpartition(":")[2]
+        return re.sub("[A-Z][a-z]{2}", lambda code: _AMINO_ACIDS.get(code[0], code[0]), change)
+    before, _, after = transcript.amino_acids.partition("/")
+    return f"p.{before}{transcript.codon.partition('/')[0]}{after}" if len(before) == len(after) == 1 else ""
