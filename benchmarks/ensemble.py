@@ -107,9 +107,8 @@ def unknown_primaries(out):
         out / "panel_model",
         "--overwrite",
     )
-    print(
-        f"unknown primaries called: {(predicted(out / 'panel_model', MSK / 'samples_cup.tsv', *PANELS)['call'] != '').sum()} of 186"
-    )
+    calls = predicted(out / "panel_model", MSK / "samples_cup.tsv", *PANELS)["call"]
+    print(f"unknown primaries called: {(calls != '').sum()} of {len(calls)}")
 
 
 def unknown_types(out, n_groups=3):
@@ -130,9 +129,8 @@ def unknown_types(out, n_groups=3):
         tables.append(predicted(out / "other_model", out / "asked.tsv", *PANELS))
     table = pd.concat(tables)
     called = table[table["call"] != ""]
-    print(
-        f"tumours outside the 22 types called: {len(called)} of {len(table)}\n{called.value_counts(['cancer_type', 'call']).head(6)}"
-    )
+    print(f"tumours outside the 22 types called: {len(called)} of {len(table)}")
+    print(called.value_counts(["cancer_type", "call"]).head(6))
 
 
 def multimodal(out):

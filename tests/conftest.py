@@ -32,7 +32,7 @@ def client():
 def workers(client):
     from cupdask.cluster.workers import Workers
 
-    return Workers(client)
+    return Workers.of(client)
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def connect(cluster: str | os.PathLike | Client = "local", n_workers: int | None
 def _workers(cluster: str | os.PathLike | Client, n_workers: int | None) -> Iterator[Workers]:
     if isinstance(cluster, Client):
         with watching(cluster, time_limit(None)):
-            yield Workers(cluster)
+            yield Workers.of(cluster)
         return
     match profile := profile_for(cluster, n_workers):
         case LocalProfile():
@@ -58,7 +58,7 @@ def _workers(cluster: str | os.PathLike | Client, n_workers: int | None) -> Iter
                 "Put the step in a job file, and use cupdask submit."
             )
     with session as client:
-        yield Workers(client)
+        yield Workers.of(client)
 
 
 @contextmanager

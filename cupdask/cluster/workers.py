@@ -39,9 +39,13 @@ class Workers:
     """A cluster, as seen by one strand of work. Arguments may be futures, or lists of futures."""
 
     client: Client
+    turns: Turns
     priority: int = 0
     tally: Tally | None = None
-    turns: Turns = field(default_factory=Turns)
+
+    @classmethod
+    def of(cls, client: Client) -> "Workers":
+        return cls(client, Turns(lambda: client.status == "running"))
 
     @property
     def n_threads(self) -> int:

@@ -53,6 +53,8 @@ def screen_columns(
         genes = [of_genes.index.to_numpy()] * len(sets)
     elif n_genes:
         genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene", call_filter=gene_calls)
+        if not len(union_of(genes)):  # as when the files give no consequences
+            genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene")
         of_genes = gene_names(selection, union_of(genes), workers)
 
     stops = np.cumsum([fold.max() + 2 for fold in folds])
