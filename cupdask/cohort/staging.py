@@ -68,6 +68,7 @@ class StagedCalls:
     builds: dict[str | None, str] = field(default_factory=dict)
     samples: set[str] = field(default_factory=set)
     in_shared_files: set[str] = field(default_factory=set)
+    in_several_files: set[str] = field(default_factory=set)
     n_rows: int = 0
     has_context: bool = False
     left_out: Counter[str] = field(default_factory=Counter)
@@ -76,6 +77,7 @@ class StagedCalls:
     def add(self, other: "StagedCalls") -> None:
         self.pieces += other.pieces
         self.builds = other.builds | self.builds
+        self.in_several_files |= other.in_several_files | (self.samples & other.samples)
         self.samples |= other.samples
         self.in_shared_files |= other.in_shared_files
         self.n_rows += other.n_rows
@@ -107,6 +109,7 @@ def stage_mutations(files: Mapping[str, Iterable[CallChunk]], scratch: str, list
             if sum(map(len, pending)) >= _CALLS_PER_PIECE:
                 staged.pieces.append(_write_calls(pending, scratch, listed))
                 pending = []
+        staged.in_several_files |= staged.samples & in_file
         staged.samples |= in_file
         if len(in_file) > 1:
             staged.in_shared_files |= in_file

@@ -10,6 +10,7 @@ from cupdask.cohort import schema
 from cupdask.cohort.keys import variant_keys
 from cupdask.cohort.selection import Evidence
 from cupdask.cohort.translations import Translations
+from cupdask.features.cancer_genes import COMMONLY_SEQUENCED
 from cupdask.models.model import Model
 from cupdask.readers.gene_names import renamed_genes
 from cupdask.readers.matrix import Matrix, merged_columns
@@ -46,11 +47,11 @@ class Translate:
 
 
 def needed_by(model: Model, build: str | None, available: Translations) -> Translations:
-    """The chain that leads to the model's build, and the other names of its own genes."""
+    """The chain that leads to the model's build, and the other names of its genes and of those that mark a panel."""
     chain, names = available.chain, available.gene_names
     return Translations(
         chain.towards(build) if chain and build and schema.MUTATIONS in model.predictor.needs else None,
-        names.spelt_as(names_in(model), only=True) if names else None,
+        names.spelt_as(names_in(model), COMMONLY_SEQUENCED) if names else None,
     )
 
 

@@ -58,17 +58,21 @@ class GeneNames:
     def symbols(self) -> Mapping[str, str]:
         return _unpack(self.packed.tobytes())
 
-    def spelt_as(self, known: Collection[str], only: bool = False) -> "GeneNames":
-        """Lead each gene's names to its spelling among the `known`, which all stay. `only` drops other genes."""
+    def spelt_as(self, known: Collection[str], others: Collection[str] | None = None) -> "GeneNames":
+        """Lead each gene's names to its spelling among the `known`, which all stay.
+
+        Of the remaining genes, only the `others` are kept, if they are given.
+        """
         symbols, spellings = self.symbols, {}
         for name in sorted(known):
             if name in symbols and (symbols[name] not in spellings or symbols[name] == name):
                 spellings[symbols[name]] = name
+        wanted = {*spellings, *map(symbols.get, others or ())}
         return self.of(
             {
                 name: name if name in known else spellings.get(symbol, symbol)
                 for name, symbol in symbols.items()
-                if symbol in spellings or not only
+                if others is None or symbol in wanted
             }
         )
 

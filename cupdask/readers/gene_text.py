@@ -76,7 +76,8 @@ def _quantities(table: Table, quantity: int, sample: str) -> Matrix:
 
 def _samples_in_rows(table: Table) -> Iterator[Matrix]:
     sample, columns = split_turned_columns(table.names)
-    genes, seen = tuple(table.names[at] for at in columns), []
+    genes = tuple(table.names[at] for at in columns)
+    seen: list[str] = []
     for rows in number_rows(table, [sample], columns):
         samples = tuple(name for (name,) in rows.labels)
         seen += samples

@@ -12,7 +12,7 @@ _ANONYMOUS = re.compile(r"(tumou?r|sample|unknown|default)(sample|name|id)?")
 # What programs call their outputs and the folders that hold them.
 _STOCK_WORDS = (
     "gz|bgz|bz2|xz|zip|tsv|csv|txt|tab|xlsx|vcfs?|mafs?|sf|bam|sam|cram|somatic|snvs?|snps?|indels?|variants|calls|"
-    "filtered|pass(ed)?|hc|norm|ann|annotated|vep|snpeff|funcotated|mutect2?|strelka2?|vardict|varscan2?|"
+    "filtered|pass(ed)?|somatic\\.hc|ann|annotated|vep|snpeff|funcotated|mutect2?|strelka2?|vardict|varscan2?|"
     "(hg19|hg38)_multianno|avinput|results|quant|abundance|genes|isoforms|rsem|salmon|kallisto|htseq|counts?|"
     "readspergene|aligned|sortedbycoord|sorted|out|outputs?|rna_seq|augmented_star_gene_counts|normalized_results"
 )

@@ -39,6 +39,7 @@ def read_mutations(path: str, reference: str | None = None, hints: Hints | None 
     hints = hints or Hints()
     genome = open_reference(reference) if reference else None
     check = _ReferenceCheck(genome, path) if genome else None
+    genome_build = genome.build if genome else None
     names = hints.for_only(_samples(path, hints), path) if hints.only else {}
     build = None
     for raw in _raw_calls(path, hints):
@@ -51,7 +52,7 @@ def read_mutations(path: str, reference: str | None = None, hints: Hints | None 
         if len(samples) == 1 and (samples[0] in names or (is_anonymous(samples[0]) and samples[0] not in hints.listed)):
             samples = (hints.sample_of(path),)
             calls = calls.assign(sample=pd.Categorical.from_codes(np.zeros(len(calls), int), pd.Index(samples)))
-        yield replace(chunk, calls=calls, samples=samples, build=build or hints.build or (genome and genome.build))
+        yield replace(chunk, calls=calls, samples=samples, build=build or hints.build or genome_build)
     if check:
         check.finish()
 

@@ -1,9 +1,12 @@
 """Give the worksheets of a spreadsheet as delimited text."""
 
 import csv
+import fnmatch
 import io
+import re
 import zipfile
 from datetime import date
+from functools import reduce
 from typing import Any, TextIO
 
 from cupdask.errors import InputError
@@ -20,18 +23,30 @@ def worksheets(path: str) -> dict[str, TextIO]:
 
     filesystem, name = locate(path)
     with reading(path), filesystem.open(name, "rb") as raw:
-        if zipfile.is_zipfile(raw) and sum(one.file_size for one in zipfile.ZipFile(raw).filelist) > MAX_UNPACKED_BYTES:
-            raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes. Save it as 'CSV UTF-8'.")
+        if zipfile.is_zipfile(raw):
+            _check_size(zipfile.ZipFile(raw), path)
         raw.seek(0)
         try:
             book = CalamineWorkbook.from_filelike(raw)
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [book.get_sheet_by_name(name) for name in names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         except CalamineError as error:
             raise InputError(f"{path} is not a whole spreadsheet ({error}). Save or copy it again.") from None
-    if any(sheet.height * sheet.width > MAX_CELLS for sheet in sheets):
-        raise InputError(f"{path} has a worksheet of more than {MAX_CELLS:,} cells. Save it as 'CSV UTF-8'.")
     return {sheet.name: _as_text(sheet) for sheet in sheets if sheet.height}
+
+
+def _check_size(archive: zipfile.ZipFile, path: str) -> None:
+    """A worksheet is loaded whole, as far as its last cell, so look at its stated extent first."""
+    if sum(member.file_size for member in archive.filelist) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes. Save it as 'CSV UTF-8'.")
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        with archive.open(name) as member:
+            last = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+        if last and reduce(lambda total, letter: 26 * total + letter - 64, last[1], 0) * int(last[2]) > MAX_CELLS:
+            raise InputError(
+                f"{path} has a worksheet of more than {MAX_CELLS:,} cells, as far as {(last[1] + last[2]).decode()}. "
+                "Delete any stray cell, or save it as 'CSV UTF-8'."
+            )
 
 
 def _as_text(sheet: Any) -> TextIO:

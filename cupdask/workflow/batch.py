@@ -70,6 +70,8 @@ def write_batch(
         )
         cohort.require_new(sheet["sample"], "the files")
     notes = _match_samples(sheet, staged, sheet_source(files))
+    if merged := sorted(staged.calls.in_several_files):
+        notes.append(f"In several mutation files, whose calls were merged: {_samples(merged)}.")
     notes += _remarks(staged.calls.remarks) + _remarks(staged.remarks)
     sheet = sheet.assign(patient=sheet["patient"].where(sheet["patient"] != "", sheet["sample"]))
     sheet, panels = _with_panels(sheet, files.inputs.panels, reading.translations.symbols, notes)

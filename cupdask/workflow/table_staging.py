@@ -38,7 +38,8 @@ class StagedTables:
 
 def stage_tables(option: str, files: Mapping[str, Hints], scratch: str, reading: Reading) -> StagedTables:
     """Small slabs with the same features share a piece, so that a file a sample costs no more than a matrix."""
-    staged, rows = StagedTables(), GeneRows(reading.translations.symbols, reading.id_map and reading.id_map.symbols)
+    staged = StagedTables()
+    rows = GeneRows(reading.translations.symbols, reading.id_map.symbols if reading.id_map else None)
     waiting: list[Matrix] = []
     waiting_kind = option
 

@@ -296,6 +296,25 @@ def test_a_study_gives_its_patients_panels_sites_and_levels_of_expression(tmp_pa
     assert evidence.matrix("expression", ["TP53"]).tolist() == [[8]]
 
 
+def test_a_tumours_files_of_snvs_and_indels_are_merged_with_a_note(patient, tmp_path):
+    (tmp_path / "007/somatic.indels.vcf").write_text(patient["mutations"].read_text().replace("\tAT\t", "\tA\t"))
+    report = cupdask.ingest(tmp_path / "c", mutations=tmp_path / "007")
+    assert (report.samples, report.calls) == (1, 2)
+    assert report.notes == ("In several mutation files, whose calls were merged: 1 sample ('007').",)
+
+
+@pytest.mark.parametrize(
+    ("corner", "message"), [((0, 1), "worksheets 'A', 'B'"), ((999_999, 99), "as far as CV1000000")]
+)
+def test_an_ambiguous_or_vast_spreadsheet_is_refused(patient, tmp_path, corner, message):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        for sheet in map(book.add_worksheet, "AB"):
+            sheet.write_column(0, 0, ["sample", "007"])
+            sheet.write(*corner, "note")
+    with pytest.raises(InputError, match=message):
+        cupdask.ingest(tmp_path / "c", samples=tmp_path / "a.xlsx", **patient)
+
+
 def test_z_scores_are_refused_whatever_the_file_is_called(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 4)), columns=list(GENES)).rename("S{}".format)
     save(tmp_path / "a.tsv", rows_of(((frame - frame.mean()) / frame.std()).T))
