@@ -3,12 +3,12 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-
-import psutil
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,22 @@ def data_folder() -> Path:
 
 def cupdask(*arguments: object) -> Cost:
     """Run a command from process start to exit. The peaks are Linux's own high-water marks."""
-    started, peaks = time.perf_counter(), {}
-    process = psutil.Popen([sys.executable, "-m", "cupdask", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error, OSError, IndexError):
-            for member in (process, *process.children(recursive=True)):
-                status = Path(f"/proc/{member.pid}/status").read_text()
-                peaks[member.pid] = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-        with suppress(psutil.TimeoutExpired):
-            process.wait(0.2)
-    if process.returncode:
+    started, peaks, ended = time.perf_counter(), {}, threading.Event()
+    process = subprocess.Popen([sys.executable, "-m", "cupdask", *map(str, arguments)], stdout=subprocess.DEVNULL)
+
+    def watch() -> None:
+        while not ended.wait(0.25):
+            with suppress(OSError, IndexError):  # a process may end while it is being read
+                children = (path.read_text().split() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
+                for pid in (process.pid, *map(int, chain.from_iterable(children))):
+                    kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+                    peaks[pid] = int(kilobytes) * 1024 / 1e9
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    status, seconds = process.wait(), time.perf_counter() - started
+    ended.set()
+    watcher.join()
+    if status:
         raise SystemExit(f"cupdask {arguments[0]} failed")
-    return Cost(time.perf_counter() - started, peaks.pop(process.pid), max(peaks.values(), default=0))
+    return Cost(seconds, peaks.pop(process.pid), max(peaks.values(), default=0))
