@@ -50,8 +50,12 @@ def has_genes_across(header: Sequence[str], first_cells: Sequence[str]) -> bool:
     corner = name_key(header[0]) if header else ""
     if corner in SAMPLE_COLUMNS or corner in GENE_COLUMNS[: GENE_COLUMNS.index("name")]:
         return corner in SAMPLE_COLUMNS
-    across, down = (sum(bool(_SURELY_A_GENE.fullmatch(name)) for name in names) for names in (header, first_cells))
+    across, down = (sum(map(is_surely_a_gene, names)) for names in (header, first_cells))
     return across > 0 and not down and (across > 1 or len(header) < 4)
+
+
+def is_surely_a_gene(name: str) -> bool:
+    return _SURELY_A_GENE.fullmatch(name) is not None
 
 
 def gene_position(names: Sequence[str]) -> int:
@@ -72,7 +76,8 @@ def split_turned_columns(names: Sequence[str]) -> tuple[int, list[int]]:
     """In a table with a row for each sample, give the position of their ids, and those of the genes."""
     keys = [name_key(name) for name in names]
     sample = next((keys.index(key) for key in ("sample", "sampleid", "samplename") if key in keys), 0)
-    return sample, [at for at in range(1, len(keys)) if keys[at] not in _ABOUT_SAMPLES]
+    first = int(keys[0] in _ROW_NAMES)
+    return sample, [at for at in range(first, len(keys)) if at != sample and keys[at] not in _ABOUT_SAMPLES]
 
 
 def quantity_position(names: Sequence[str], wanted: str | None, path: str) -> int | None:

@@ -51,7 +51,7 @@ class GeneNames:
 
     @classmethod
     def of(cls, symbols: Mapping[str, str]) -> "GeneNames":
-        text = "".join(f"{name}\t{symbol}\n" for name, symbol in symbols.items())
+        text = "".join(f"{name}\t{symbol}\n" for name, symbol in symbols.items() if "\t" not in name + symbol)
         return cls(np.frombuffer(gzip.compress(text.encode(), 4, mtime=0), np.uint8))
 
     @property
@@ -126,6 +126,8 @@ def read_gene_table(path: str) -> GeneNames:
                 "any of 'prev_symbol', 'alias_symbol', 'entrez_id' and 'ensembl_gene_id'."
             )
         rows = list(named_rows(table, list(places.values())))
+    if not rows:
+        raise InputError(f"{path} has a header but no genes. Check that it was written in full.")
     symbols: dict[str, str] = {}
     for at in reversed(range(len(places))):
         names = ((name, row[0].upper()) for row in rows if row[0] for name in re.split(r"[|,]", row[at]))

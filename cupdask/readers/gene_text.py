@@ -1,17 +1,19 @@
 """Read a table of genes and samples, either way round, or the quantities of one sample."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cupdask.errors import InputError, some_of
-from cupdask.readers.cells import NumberError, is_number, name_key, parse_numbers
+from cupdask.readers.cells import NumberError, is_number, is_total, name_key, parse_numbers
 from cupdask.readers.gene_columns import (
     GENE_COLUMNS,
     SAMPLE_COLUMNS,
     gene_position,
     has_genes_across,
+    is_surely_a_gene,
     quantity_position,
     split_columns,
     split_turned_columns,
@@ -66,6 +68,7 @@ def one_sample(table: Table, gene: int, quantity: int, sample: str) -> Matrix:
 
 def _quantities(table: Table, quantity: int, sample: str) -> Matrix:
     gene = gene_position(table.names)
+    _require_genes(table, gene)
     matrix = one_sample(table, gene, quantity, sample)
     if gene == 0 or name_key(table.names[0]) != "transcriptid":
         return matrix
@@ -79,9 +82,11 @@ def _samples_in_rows(table: Table) -> Iterator[Matrix]:
     genes = tuple(table.names[at] for at in columns)
     seen: list[str] = []
     for rows in number_rows(table, [sample], columns):
-        samples = tuple(name for (name,) in rows.labels)
+        kept = [row for row, (name,) in enumerate(rows.labels) if not is_total(name)]
+        samples = tuple(rows.labels[row][0] for row in kept)
         seen += samples
-        yield Matrix(samples, genes, rows.values)
+        if samples:
+            yield Matrix(samples, genes, rows.values[kept])
     check_samples(seen, table.path)
 
 
@@ -113,6 +118,9 @@ def _score_header(cells: list[str], below: list[str]) -> int:
     if len(cells) > 1 and (keys[0] in SAMPLE_COLUMNS or any(key in GENE_COLUMNS for key in keys)):
         return len(cells) + 2
     if not cells or len(cells) < len(without_trailing_blanks(below)) - 1:
+        return 0
+    # Above two columns, neither a title nor a gene whose value is missing names a sample.
+    if len(below) == 2 and (is_surely_a_gene(cells[0]) or (len(cells) == 1 and re.search(r"[ `]", cells[0]))):
         return 0
     # Samples may be numbered, but then the corner cell is empty, absent or Xena's.
     is_row = keys[0] not in ("", "sample") and len(cells) >= len(without_trailing_blanks(below))

@@ -35,8 +35,6 @@ def _pairs(table: Table) -> list[tuple[str, ...]]:
     name, gene = (next((keys.index(key) for key in names if key in keys), None) for names in _COLUMNS.values())
     if gene is None and len(table.names) == 2:
         gene = 0 if name == 1 else 1
-    if gene is None:
-        raise InputError(
-            f"{table.path} has no column of genes among {some_of(table.names, 6)}. Call it 'symbol' or 'gene'."
-        )
+    if gene is None or len(table.names) < 2:
+        raise InputError(f"{table.path} has the columns {some_of(table.names, 6)}. A map needs two: 'id' and 'gene'.")
     return list(named_rows(table, [int(gene == 0) if name is None else name, gene]))
