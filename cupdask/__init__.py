@@ -1,6 +1,8 @@
 """Name a tumour's tissue of origin from its somatic mutations or gene expression. For research use."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
@@ -16,6 +18,7 @@ _PUBLIC = {
     "withdraw": "workflow.amend",
     "demo": "workflow.run",
     "evaluate": "workflow.evaluate",
+    "explain": "workflow.explain",
     "info": "workflow.info",
     "ingest": "workflow.ingest",
     "predict": "workflow.predict",
@@ -34,3 +37,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the subpackage `explain` would otherwise hide the function of that name."""
+        if not (name in _PUBLIC and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

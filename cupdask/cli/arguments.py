@@ -36,6 +36,7 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
         _evaluate,
         _train,
         _predict,
+        _explain,
         _compare,
         _relabel,
         _withdraw,
@@ -102,8 +103,22 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("cohort", metavar="COHORT", nargs="?", help="in place of input files")
     parser.add_argument("--priors", metavar="TABLE", help="how common each type is locally: cancer_type, share")
+    parser.add_argument("--no-reports", action="store_true", help="write the tables, but no patient reports")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
     input_options(parser)
+    _cluster_options(parser)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    """Show what a model has learnt: odds ratios, selected genes, their pathways and networks."""
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("cohort", metavar="COHORT", nargs="?", help="adds variant recurrence, and samples on the map")
+    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
+    parser.add_argument("--reference-type", metavar="TYPE", help="what odds ratios are against (the mean of all types)")
+    parser.add_argument("--signatures", metavar="TABLE", help="COSMIC's SBS signatures, version 2 or 3")
+    parser.add_argument("--gene-list", metavar="FILE", help="genes to compare with the selected ones")
+    parser.add_argument("--gene-sets", metavar="GMT", nargs="+", action="extend", help="GO, KEGG, Reactome or others")
+    parser.add_argument("--network", metavar="EDGES", help="protein interactions, as two columns of genes")
     _cluster_options(parser)
 
 

@@ -25,12 +25,7 @@ def show(command: str, result: Any, options: Options) -> None:
 
 
 def _ingest(report: Any, options: Options) -> Lines:
-    yield f"Added {report.samples:,} samples to {options['cohort']}: {_measured(report.measured)}."
-    if report.mutation_rows:
-        yield f"Kept {report.calls:,} of {report.mutation_rows:,} mutation rows, on {_build(report.build)}."
-    for reason, count in report.rows_left_out.items():
-        yield f"  {count:>12,} left out: {reason}"
-    yield from report.notes
+    yield from report.lines()
 
 
 def _info(facts: dict[str, Any], options: Options) -> Lines:
@@ -88,7 +83,7 @@ def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
             (model, *(table.get(name, {}).get("accuracy") for name in names)) for model, table in experiments.items()
         )
         yield _table(("accuracy in experiment", *names), accuracies)
-    yield f"Every metric is in {options['out']}/metrics.json."
+    yield f"Every metric is in {options['out']}/metrics.json, and the plots are in report.html beside it."
 
 
 def _predict(table: Any, options: Options) -> Lines:
@@ -96,7 +91,15 @@ def _predict(table: Any, options: Options) -> Lines:
     yield _table(("sample", "call", "leading type", "probability", "flags"), shown.itertuples(index=False))
     n_called = (table["call"] != "").sum()
     yield f"Called {n_called:,} of {len(table):,} samples. All are in {options['out']}/predictions.tsv."
+    if not options.get("no_reports"):
+        yield f"The patient reports are listed in {options['out']}/reports/index.html."
     yield "For research use."
+
+
+def _explain(analyses: dict[str, Any], options: Options) -> Lines:
+    outcomes = ((name, own if isinstance(own, str) else f"{len(own):,} rows") for name, own in analyses.items())
+    yield _table(("analysis", "result"), outcomes)
+    yield f"The plots and tables are in {options['out']}/report.html."
 
 
 def _compare(metrics: dict[str, Any], options: Options) -> Lines:
@@ -173,6 +176,7 @@ _SUMMARIES = {
         _evaluate,
         _train,
         _predict,
+        _explain,
         _compare,
         _relabel,
         _withdraw,

@@ -11,10 +11,13 @@ from cupdask.evaluation.breakdowns import breakdown_columns
 from cupdask.evaluation.external import labels_for, unseen_by
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.folder import load_model
+from cupdask.report.performance import Tested, performance_sections
+from cupdask.report.sections import Section
 from cupdask.sampling.seeds import named_seed
 from cupdask.workflow.applying import is_small, predict_samples
 from cupdask.workflow.options import Cluster, Location, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
+from cupdask.workflow.reports import model_version, write_report
 
 _BY_CLASS = ("tumours", "recall", "precision", "pr_auc", "calls", "call_precision")
 
@@ -49,12 +52,11 @@ def compare(
         predictions = {
             name: predict_samples(saved, opened, selection, executor, as_test=True) for name, saved in models.items()
         }
-    scores, columns = {}, breakdown_columns((), samples)
+    scores, tested, columns = {}, {}, breakdown_columns((), samples)
     for name, (labels, classes) in truths.items():
-        result = FoldResult(1, 1, np.arange(len(samples)), predictions[name])
-        scores[name] = model_metrics(
-            [result], samples, np.where(labelled, labels, -1), classes, columns, named_seed(seed, "bootstrap")
-        )
+        results, shared = [FoldResult(1, 1, np.arange(len(samples)), predictions[name])], np.where(labelled, labels, -1)
+        scores[name] = model_metrics(results, samples, shared, classes, columns, named_seed(seed, "bootstrap"))
+        tested[name] = Tested.of(scores[name], results, samples, shared)
 
     calls = {
         name: predicted.table(samples["sample"])[["call", "top1", "p1"]] for name, predicted in predictions.items()
@@ -67,6 +69,10 @@ def compare(
     write_table(f"{out}/by_class.tsv", _by_class(scores))
     metrics = {"samples": len(samples), "changed_calls": len(changed), "models": scores}
     write_json(f"{out}/metrics.json", metrics)
+    versions = " ".join(f"The {age} model is {own.name}, version {model_version(own)}." for age, own in models.items())
+    text = f"The call changed for {len(changed):,} of {len(samples):,} samples."
+    sections = [*performance_sections(tested), Section("changed_calls", "Changed calls", text, changed)]
+    write_report(out, "Evaluation report", "Old and new, on patients that neither saw", versions, sections)
     return metrics
 
 

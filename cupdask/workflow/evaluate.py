@@ -20,11 +20,13 @@ from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.catalogue import DEFAULT_MODEL, RECIPES, recipes
 from cupdask.models.folder import SavedModel, is_model, load_model
 from cupdask.models.predictions import Predictions
+from cupdask.report.performance import Tested, performance_sections
 from cupdask.workflow.applying import predict_samples
 from cupdask.workflow.fingerprints import digest, package_versions
 from cupdask.workflow.learning import Learning
 from cupdask.workflow.options import Cluster, Location, Names, WorkerCount, checked
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
+from cupdask.workflow.reports import write_report
 
 
 @checked
@@ -64,17 +66,17 @@ def evaluate(
     if len({*trained, *(plan.name for plan in plans)}) < len(set(model)):
         raise InputError("Two of the models have the same name, and their results would share a folder. Rename one.")
 
-    by_model = {}
+    tested = {}
     with connect(cluster, workers) as connected:
         for name, saved in trained.items():
-            by_model[name] = _score_trained(saved, opened, learning, columns, f"{out}/{name}", connected)
+            tested[name] = _score_trained(saved, opened, learning, columns, f"{out}/{name}", connected)
         for plan in plans:
             everyone, settings = plan.everyone, plan.recipe.model_dump(mode="json")
             inputs = everyone.fingerprint, folds, learning.digest_of_files(), second and second.snapshot
             key = digest(plan.name, settings, inputs, package_versions())
             results = plan.run(resources, connected, FinishedFolds(f"{out}/.folds/{key}"))
             _write_predictions(f"{out}/{plan.name}", results, everyone.samples)
-            by_model[plan.name] = {
+            scores = {
                 **model_metrics(
                     results,
                     everyone.samples,
@@ -86,13 +88,18 @@ def evaluate(
                 "settings": settings,
                 "chosen": [{"repeat": result.repeat, "fold": result.fold, **result.chosen} for result in results],
             }
+            tested[plan.name] = Tested.of(scores, results, everyone.samples, everyone.labels)
     metrics = {
         "folds": "hold-out" if hold_out else folds,
         "repeats": repeats,
-        "models": by_model,
+        "models": {name: own.metrics for name, own in tested.items()},
         "provenance": learning.provenance(opened),
     }
     write_json(f"{out}/metrics.json", metrics)
+    design = f"{'One held-out split' if hold_out else f'{folds}-fold cross-validation'}, with patients kept whole"
+    summary = f"{design}{f', repeated {repeats} times' if repeats > 1 else ''}. " * bool(plans)
+    summary += "Trained models are scored as they are, on patients that they never saw." * bool(trained)
+    write_report(out, "Evaluation report", ", ".join(tested), summary, performance_sections(tested))
     storage.remove(f"{out}/.folds")
     return metrics
 
@@ -110,7 +117,7 @@ def _paired_cohort(url: str | None, first: Cohort) -> Cohort | None:
 
 def _score_trained(
     saved: SavedModel, cohort: Cohort, learning: Learning, by: Sequence[str], folder: str, workers: Workers
-) -> dict[str, Any]:
+) -> Tested:
     unseen = unseen_by(saved, cohort, folder.rpartition("/")[2])
     samples = cohort.samples[unseen].reset_index(drop=True)
     labels, classes = labels_for(saved, samples, learning.new_labels())
@@ -119,7 +126,7 @@ def _score_trained(
     predictions = predict_samples(saved, cohort, cohort.everyone().where(unseen), workers, as_test=True)
     results = [FoldResult(1, 1, np.arange(len(samples)), predictions)]
     _write_predictions(folder, results, samples)
-    return model_metrics(results, samples, labels, classes, by, 0)
+    return Tested.of(model_metrics(results, samples, labels, classes, by, 0), results, samples, labels)
 
 
 def _write_predictions(folder: str, results: list[FoldResult], samples: pd.DataFrame) -> None:

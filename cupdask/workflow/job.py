@@ -32,10 +32,11 @@ STEPS = {
     "evaluate": StepKind("evaluate", "evaluation", Learning),
     "train": StepKind("train", "model", Learning),
     "predict": StepKind("predict", "predictions", Inputs),
+    "explain": StepKind("explain", "explanation"),
     "compare": StepKind("compare", "comparison"),
 }
-_FILE_OPTIONS = {*Inputs.file_options(), *Learning.file_options(), "priors"}
-_MODEL_OPTIONS = {"predict": ("model",), "compare": ("old", "new")}
+_FILE_OPTIONS = {*Inputs.file_options(), *Learning.file_options(), "priors", "signatures", "gene_sets", "network"}
+_MODEL_OPTIONS = {"predict": ("model",), "explain": ("model",), "compare": ("old", "new")}
 _JOB_OPTIONS = {"seed", "cohort"}
 VERSION = "{version}"
 
@@ -106,7 +107,15 @@ def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> 
                 options["model"] = [places.input(one) if "/" in str(one) else one for one in _each(options["model"])]
             if kind.default_out:
                 options["out"] = places.output(options.get("out", kind.default_out))
-            _fill_in(kind.function, options, cohort, tables.get("seed", 0), seed, steps)
+            _fill_in(
+                kind.function,
+                options,
+                cohort,
+                bool(tables.keys() & {"cohort", "inputs"}),
+                tables.get("seed", 0),
+                seed,
+                steps,
+            )
             steps.append(_checked(Step(kind.function, options), kind, f"[{name}] of {path}"))
     outs = [step.options["out"] for step in steps if "out" in step.options]
     if not steps or len(set(outs)) < len(outs):
@@ -150,6 +159,7 @@ def _fill_in(
     name: str,
     options: dict[str, Any],
     cohort: str,
+    has_cohort: bool,
     job_seed: int,
     seed: int | None,
     earlier: list[Step],
@@ -162,7 +172,8 @@ def _fill_in(
         options.setdefault(_MODEL_OPTIONS[name][-1], trained[-1])
         if name == "compare" and VERSION in trained[-1]:
             options.setdefault("old", trained[-1])
-    if name != "simulate" and not (name == "predict" and options.keys() & Inputs.model_fields.keys()):
+    reads_files = name == "predict" and options.keys() & Inputs.model_fields.keys()
+    if name != "simulate" and not reads_files and (name != "explain" or has_cohort):
         options.setdefault("cohort", cohort)
 
 

@@ -19,6 +19,7 @@ from cupdask.workflow.applying import as_cohort, is_small, predict_samples
 from cupdask.workflow.input_files import InputFiles
 from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_table
+from cupdask.workflow.reports import clear_patient_reports, write_patient_reports
 
 
 @checked
@@ -28,14 +29,15 @@ def predict(
     *,
     out: Location,
     priors: Location | None = None,
+    no_reports: bool = False,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     seed: int = 0,
     **inputs: Any,
 ) -> pd.DataFrame:
-    """Predict the samples of a cohort, or of files; write the tables to `out`, and return predictions.tsv.
+    """Predict the samples of a cohort, or of files; write tables and reports to `out`, and return predictions.tsv.
 
-    `priors` is a table of how common each type is where the samples come from.
+    `priors` is a table of how common each type is where the samples come from. `no_reports` leaves out the reports.
     `inputs` are the fields of `Inputs`, as for `ingest`. No `seed` changes the result.
     """
     given = Inputs(**inputs)
@@ -47,23 +49,26 @@ def predict(
     if cohort:
         opened = open_cohort(cohort)
         with executor_for(is_small(opened.everyone()), cluster, workers) as executor:
-            return _predict(saved, opened, shares, out, executor)
+            return _predict(saved, opened, shares, out, no_reports, executor)
     files = InputFiles.find(given)
     with executor_for(files.small, cluster, workers) as executor, as_cohort(files, out, executor) as opened:
-        return _predict(saved, opened, shares, out, executor)
+        return _predict(saved, opened, shares, out, no_reports, executor)
 
 
 def _predict(
-    saved: SavedModel, cohort: Cohort, priors: FloatArray | None, out: str, executor: Executor
+    saved: SavedModel, cohort: Cohort, priors: FloatArray | None, out: str, no_reports: bool, executor: Executor
 ) -> pd.DataFrame:
     predictions = predict_samples(saved, cohort, cohort.everyone(), executor, priors=priors)
     table = predictions.table(cohort.samples["sample"])
+    clear_patient_reports(out)  # an earlier run's would pass for these samples'
     write_table(f"{out}/probabilities.tsv", predictions.probability_table(cohort.samples["sample"]))
     if predictions.scores.members.size:
         write_table(f"{out}/members.tsv", predictions.member_table(cohort.samples["sample"], MEMBERS))
     else:
         storage.remove(f"{out}/members.tsv")  # an earlier ensemble's would pass for this model's
     write_table(f"{out}/predictions.tsv", table)
+    if not no_reports:
+        write_patient_reports(out, saved, cohort, predictions, table, priors, executor)
     return table
 
 

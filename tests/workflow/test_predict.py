@@ -28,13 +28,17 @@ def predict(model, tmp_path):
     return predict
 
 
-def test_calls_on_new_patients_are_right_and_only_the_tables_remain(predict, maf, new, read_tsv, tmp_path):
+def test_calls_on_new_patients_are_right_and_only_the_results_remain(predict, maf, new, read_tsv, tmp_path):
     table = predict(maf)
     called = table["call"] != ""
     assert called.mean() > 0.3
     assert (table["call"] == read_tsv(new / "samples.tsv")["cancer_type"])[called].mean() > 0.9
     assert table["p1"][called].min() >= 0.8
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["predictions.tsv", "probabilities.tsv"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "predictions.tsv",
+        "probabilities.tsv",
+        "reports",
+    ]
     assert " ".join(read_tsv(tmp_path / "out/predictions.tsv")) == (
         "sample call top1 p1 top2 p2 top3 p3 prediction_set evidence purity flags"
     )
@@ -74,6 +78,6 @@ def test_an_id_that_looks_like_a_formula_stays_text(predict, maf, read_tsv, tmp_
 def test_a_small_prediction_imports_no_cluster(model, new, tmp_path):
     script = (
         "import sys, cupdask; cupdask.predict(sys.argv[1], mutations=sys.argv[2], out=sys.argv[3]);"
-        "print({'distributed', 'dask_ml', 'sparse', 'numba', 'sklearn'} & set(sys.modules))"
+        "print({'distributed', 'dask_ml', 'sparse', 'numba', 'sklearn', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, model, new / "maf", tmp_path], text=True) == "set()\n"

@@ -1,0 +1,211 @@
+"""Everything that can be said of one sample's prediction, apart from the prediction itself."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from cupdask.cohort import schema
+from cupdask.cohort.calls import burden
+from cupdask.cohort.selection import Evidence
+from cupdask.explain.contributions import Contributions, DnaAttribution, RnaAttribution
+from cupdask.explain.findings import Findings, dna_findings, rna_findings
+from cupdask.models.background import Background
+from cupdask.models.background.patterns import PATTERNS, spectrum_patterns, substitution_counts
+from cupdask.models.ensemble.clinical import FACTS
+from cupdask.models.ensemble.dna_design import blocks_in
+from cupdask.models.ensemble.dna_members import DNA_MEMBERS
+from cupdask.models.ensemble.predictor import EnsemblePredictor
+from cupdask.models.ensemble.rna_members import RNA_MEMBERS
+from cupdask.models.ensemble.stack import MEMBERS, Opinions
+from cupdask.models.model import Model
+from cupdask.models.predictions import Predictions
+from cupdask.numerics.arrays import FloatArray
+from cupdask.readers.vocabulary import SBS96
+
+_MOST_REASONS = {1: 6, -1: 3}
+_LEAST_SHARE = 0.06  # of the strongest reason from the same source; weaker ones would only distract
+_LEAST_EFFECT = {"DNA": 0.03, "RNA": 1e-4, "Clinical": 0.1}
+
+
+@dataclass(frozen=True)
+class Reason:
+    """`effect` is on the type's log odds against the mean of all types. `share` of the type's tumours show it."""
+
+    source: str
+    words: str
+    effect: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """SNVs in 96 channels, or in six without context, among `n_calls` mutations."""
+
+    counts: FloatArray
+    n_calls: int
+    pattern: str
+
+
+class Cases:
+    """A block of samples with their predictions. `priors` are the local shares that those were made with."""
+
+    def __init__(
+        self,
+        model: Model,
+        background: Background,
+        evidence: Evidence,
+        predictions: Predictions,
+        priors: FloatArray | None = None,
+    ) -> None:
+        self._model, self._background, self._evidence = model, background, evidence
+        self._predictions, self._priors = predictions, priors
+        self._ensemble = model.predictor if isinstance(model.predictor, EnsemblePredictor) else None
+
+    def views(self, row: int) -> dict[str, str]:
+        """The view of each modality, "dna" or "rna", that the sample's prediction used."""
+        kind, _, rest = self._predictions.scores.view[row].partition(":")
+        if np.isnan(self._predictions.probabilities[row, 0]):
+            return {}
+        if not self._ensemble:
+            return {kind: kind}
+        return {name: view for name, view in zip(("dna", "rna"), rest.split("|"), strict=False) if view}
+
+    def by_modality(self, row: int) -> dict[str, FloatArray]:
+        """The probabilities that each modality would have given without the other."""
+        views = self.views(row)
+        if len(views) < 2 or not self._ensemble:
+            return dict.fromkeys(views, self._predictions.probabilities[row])
+        stack, rows, alone = self._ensemble.stack, np.arange(len(self._evidence)) == row, {}
+        facts = self._predictions.scores.view[row].rpartition("|")[2]
+        for name, key in {"dna": f"{views['dna']}|", "rna": f"|{views['rna']}"}.items():
+            logits = stack.weights[key] @ stack.terms(self._opinions, rows, key)[0] + stack.biases[key]
+            rule = self._model.rules.get(f"{name}:{key}|{facts}")
+            logits = logits / rule.temperature if rule else logits
+            if self._priors is not None:
+                trained = np.array([self._model.performance[kind]["tumours"] for kind in self._model.classes])
+                logits = logits + np.log(self._priors / trained.clip(1))
+            alone[name] = softmax(logits)
+        return alone
+
+    def reasons(self, row: int, types: list[int]) -> list[list[Reason]]:
+        """For each of `types`, the strongest findings for it and then those against it."""
+        findings = self._findings(row)
+        temperature = self._model.rules[self._predictions.scores.view[row]].temperature
+        return [_strongest(findings, number, temperature) for number in types]
+
+    def spectrum(self, row: int) -> Spectrum | None:
+        if self._evidence.calls.columns.empty or not self._evidence.has(schema.MUTATIONS)[row]:
+            return None
+        in_context, plain, n_calls, patterns = self._spectra
+        counts = in_context[row] if np.isfinite(in_context[row]).all() else plain[row]
+        return Spectrum(counts, int(n_calls[row]), PATTERNS[patterns[row].argmax()] if patterns[row].any() else "")
+
+    def genes_measured(self, row: int) -> dict[str, tuple[int, int]]:
+        """For each modality in use: how many of the model's genes were measured, and how many it has."""
+        counts, views = {}, self.views(row)
+        if "dna" in views:
+            counts["dna"] = len(set(self._genes[self._dna.columns.known[row]]) - {""}), len(set(self._genes) - {""})
+        if "rna" in views:
+            counts["rna"] = int(self._rna.measured[row].sum()), len(self._rna.genes)
+        return counts
+
+    def _findings(self, row: int) -> list[Findings]:
+        views, findings = self.views(row), list[Findings]()
+        weights = self._weights(views)
+        if "dna" in views and self._background.dna:
+            columns = self._dna.columns
+            known, patterns = columns.known[row], self._patterns_read[row]
+            if columns.rows is not None:
+                known = known & blocks_in(views["dna"])[columns.rows.block]
+            effects = _weighed(self._dna.of(row, views["dna"]), weights)
+            findings += dna_findings(effects, columns.values[[row]].toarray()[0], known, patterns, self._background.dna)
+        if "rna" in views and self._background.rna:
+            rna, effects = self._rna, _weighed(self._rna.of(row), weights)
+            findings.append(rna_findings(effects, rna.levels[row], rna.measured[row], rna.genes, self._background.rna))
+        if self._ensemble:
+            sample, terms = self._evidence.samples.iloc[row], self._clinical[row]
+            words = f"Sex: {sample['sex']}", f"Age: {sample['age']}", f"Biopsy site: {sample['biopsy_site']}"
+            # Against the mean, the types that a sex rules out would make it seem to speak for all the others.
+            typical = np.median(terms, axis=1, keepdims=True)
+            effects = np.array([weights[fact] for fact in FACTS])[:, None] * (terms - typical)
+            findings.append(Findings("Clinical", effects, np.full(terms.shape, np.nan), words.__getitem__))
+        return findings
+
+    def _weights(self, views: dict[str, str]) -> dict[str, Any]:
+        """How far a unit of each member's logit moves the model's."""
+        if not self._ensemble:
+            return dict.fromkeys(views, 1)
+        stack = self._ensemble.stack
+        key = f"{views.get('dna', '')}|{views.get('rna', '')}"
+        weights = dict(zip((*MEMBERS, *FACTS), stack.weights[key], strict=True))
+        for name, modality, members in (("dna", stack.dna, DNA_MEMBERS), ("rna", stack.rna, RNA_MEMBERS)):
+            if modality and name in views:
+                for member, temperature in zip(members, modality.temperatures[views[name]], strict=True):
+                    weights[member] /= temperature
+        return weights
+
+    @cached_property
+    def _dna(self) -> DnaAttribution:
+        return DnaAttribution(self._model.predictor, self._background, self._evidence)
+
+    @cached_property
+    def _rna(self) -> RnaAttribution:
+        return RnaAttribution(self._model.predictor, self._evidence)
+
+    @cached_property
+    def _genes(self) -> np.ndarray:
+        columns = self._dna.columns
+        return np.where(np.array(columns.kinds) == "mutated", np.array(columns.names, object), "")
+
+    @cached_property
+    def _patterns_read(self) -> np.ndarray:
+        return spectrum_patterns(self._dna.columns.evidence, "channel" in self._dna.columns.kinds)[0]
+
+    @cached_property
+    def _spectra(self) -> tuple[np.ndarray, ...]:
+        evidence = self._evidence
+        counts = evidence.matrix(schema.SBS96, SBS96), substitution_counts(evidence)
+        return *counts, burden(evidence.calls, len(evidence)), spectrum_patterns(evidence, True)[0]
+
+    @cached_property
+    def _opinions(self) -> Opinions:
+        assert self._ensemble is not None
+        return self._ensemble.opinions(self._evidence)
+
+    @cached_property
+    def _clinical(self) -> FloatArray:
+        assert self._ensemble is not None
+        return self._ensemble.clinical.terms(self._evidence.samples, len(self._model.classes))[0]
+
+
+def _weighed(members: dict[str, Contributions], weights: dict[str, Any]) -> FloatArray:
+    return _centred(np.sum([weights[name] * own.effects for name, own in members.items()], axis=0))
+
+
+def _centred(effects: FloatArray) -> FloatArray:
+    """What moves all types alike moves no probability."""
+    return effects - effects.mean(axis=1, keepdims=True)
+
+
+def _strongest(findings: list[Findings], number: int, temperature: float) -> list[Reason]:
+    """Expression spreads its effect over thousands of genes, so sources take turns rather than compete."""
+    candidates: dict[str, list[Reason]] = {}
+    for group in findings:
+        effects = group.effects[:, number] / temperature
+        order = np.argsort(effects)
+        for place in dict.fromkeys([*order[: _MOST_REASONS[-1]].tolist(), *order[-_MOST_REASONS[1] :].tolist()]):
+            reason = Reason(group.source, group.words(place), float(effects[place]), float(group.shares[place, number]))
+            candidates.setdefault(group.source, []).append(reason)
+    chosen = []
+    for sign, most in _MOST_REASONS.items():
+        turns: list[tuple[int, Reason]] = []
+        for source, own in candidates.items():
+            least = max(_LEAST_EFFECT[source], _LEAST_SHARE * max(abs(reason.effect) for reason in own))
+            strong = sorted((one for one in own if sign * one.effect >= least), key=lambda one: -abs(one.effect))
+            turns += enumerate(strong)
+        taken = [reason for _, reason in sorted(turns, key=lambda turn: turn[0])[:most]]
+        chosen += sorted(taken, key=lambda reason: -abs(reason.effect))
+    return chosen

@@ -1,0 +1,146 @@
+"""The patient report: one A4 page for each sample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from markupsafe import Markup
+
+from cupdask.cohort import schema
+from cupdask.cohort.selection import Evidence
+from cupdask.explain.cases import Cases, Reason, Spectrum
+from cupdask.models.ensemble.clinical import FACTS
+from cupdask.models.ensemble.predictor import EnsemblePredictor
+from cupdask.models.folder import SavedModel
+from cupdask.models.predictions import Predictions
+from cupdask.numerics.arrays import FloatArray
+from cupdask.readers.vocabulary import SUBSTITUTIONS
+from cupdask.report.pages import render
+from cupdask.report.type_names import full_names
+from cupdask.report.verdict import verdict
+
+_LEADING = 5
+_CONTENDERS = 3
+_LEAST_CONTENDER = 0.05
+_COLOURS = ("#1ebff0", "#222222", "#e62725", "#b5b5b5", "#8fc24f", "#e9b3b0")  # as spectra are always drawn
+_KINDS = {
+    schema.MUTATIONS: "mutations",
+    schema.SBS96: "the context of base changes",
+    schema.ID83: "the indel spectrum",
+    schema.COPY_NUMBER: "copy number",
+    schema.EXPRESSION: "gene expression",
+}
+_FACTS = dict(zip(FACTS, ("sex", "age", "biopsy_site"), strict=True))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`alone` is its probability by each modality in use, and `record` its counts in cross-validation."""
+
+    name: str
+    code: str
+    probability: float
+    in_set: bool
+    alone: dict[str, float]
+    record: Any
+    reasons: list[Reason] | None
+
+
+class PatientReports:
+    """The pages of one block of samples. `fingerprint` tells this model from any other."""
+
+    def __init__(
+        self,
+        saved: SavedModel,
+        fingerprint: str,
+        evidence: Evidence,
+        predictions: Predictions,
+        priors: FloatArray | None = None,
+    ) -> None:
+        self._saved, self._fingerprint, self._predictions = saved, fingerprint, predictions
+        self._cases = Cases(saved.model, saved.background, evidence, predictions, priors)
+        self._names, self._local_priors = full_names(saved.model.classes), priors is not None
+        self._samples, self._measured = evidence.samples.to_dict("records"), evidence.measured.to_dict("records")
+
+    def page(self, row: int) -> str:
+        predictions, alone, spectrum = self._predictions, self._cases.by_modality(row), self._cases.spectrum(row)
+        order = np.argsort(-predictions.probabilities[row], kind="stable").tolist() if alone else []
+        favourites = {modality: int(own.argmax()) for modality, own in alone.items()}
+        candidates = self._candidates(row, order, alone)
+        effects = [abs(reason.effect) for candidate in candidates for reason in candidate.reasons or ()]
+        return render(
+            "patient.html",
+            sample=self._samples[row],
+            verdict=verdict(self._saved.model, predictions, row, self._names),
+            candidates=candidates,
+            strongest=max(effects, default=1),
+            prediction_set=[self._names[number] for number in order if predictions.sets[row, number]],
+            favourites={modality: self._names[number] for modality, number in favourites.items()},
+            spectrum=spectrum,
+            drawing=_drawing(spectrum) if spectrum and spectrum.counts.any() else None,
+            purity=None if np.isnan(predictions.scores.purity[row]) else predictions.scores.purity[row],
+            used=list(self._used(row)),
+            lacking=list(self._lacking(row)),
+            measured={"dna": self._measured[row][schema.MUTATIONS], "rna": self._measured[row][schema.EXPRESSION]},
+            saved=self._saved,
+            fingerprint=self._fingerprint,
+            types=sorted(self._names, key=str.casefold),
+            local_priors=self._local_priors,
+        )
+
+    def _candidates(self, row: int, order: list[int], alone: dict[str, FloatArray]) -> list[Candidate]:
+        """Each modality's favourite is always listed, however low the other has brought it."""
+        if not order:
+            return []
+        model, probabilities = self._saved.model, self._predictions.probabilities[row]
+        first = list(dict.fromkeys([order[0], *(int(own.argmax()) for own in alone.values()), *order[:_LEADING]]))
+        likely = [number for number in order[:_CONTENDERS] if probabilities[number] >= _LEAST_CONTENDER]
+        contenders = first[: max(2, len(likely), len({order[0], *(own.argmax() for own in alone.values())}))]
+        reasons = dict(zip(contenders, self._cases.reasons(row, contenders), strict=True))
+        return [
+            Candidate(
+                self._names[number],
+                model.classes[number],
+                probabilities[number],
+                self._predictions.sets[row, number],
+                {modality: own[number] for modality, own in alone.items()},
+                model.performance[model.classes[number]],
+                reasons.get(number),
+            )
+            for number in sorted(first[:_LEADING], key=order.index)
+        ]
+
+    def _used(self, row: int) -> Iterator[str]:
+        for modality, (measured, wanted) in self._cases.genes_measured(row).items():
+            spectrum = self._cases.spectrum(row) if modality == "dna" else None
+            kind = f"{spectrum.n_calls:,} mutation{'s' * (spectrum.n_calls != 1)}" if spectrum else "Gene expression"
+            yield kind if measured == wanted else f"{kind} ({measured:,} of the model's {wanted:,} genes measured)"
+        if schema.COPY_NUMBER in self._cases.views(row).get("dna", ""):
+            yield "Copy number"
+
+    def _lacking(self, row: int) -> Iterator[str]:
+        """What the model could have used."""
+        predictor, measured = self._saved.model.predictor, self._measured[row]
+        for kind, words in _KINDS.items():
+            is_detail = kind in (schema.SBS96, schema.ID83)
+            if kind in predictor.needs and not measured[kind] and (measured[schema.MUTATIONS] or not is_detail):
+                yield words
+        if isinstance(predictor, EnsemblePredictor):
+            for fact, column in _FACTS.items():
+                if getattr(predictor.clinical, fact) is not None and not self._samples[row][column]:
+                    yield column.replace("_", " ")
+
+
+def _drawing(spectrum: Spectrum) -> dict[str, Any]:
+    """A template draws it, since matplotlib would take ten times as long as the rest of the page."""
+    counts = spectrum.counts.astype(int).reshape(len(SUBSTITUTIONS), -1)
+    groups = list(zip(SUBSTITUTIONS, _COLOURS, counts.tolist(), strict=True))
+    svg = render("spectrum.svg", groups=groups, highest=max(int(counts.max()), 1))
+    return {
+        "svg": Markup(svg),
+        "link": "data:image/svg+xml," + quote(svg, safe=" =/:,.'"),
+        "groups": groups,
+        "total": int(counts.sum()),
+    }

@@ -1,0 +1,251 @@
+"""The sections of the evaluation report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from cupdask.evaluation.answers import Answers
+from cupdask.evaluation.results import FoldResult
+from cupdask.models.calling import POOLED_PRECISION
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.report import plots
+from cupdask.report.sections import Section, flat
+
+_HEADLINES = {
+    "macro_pr_auc": "PR-AUC (macro)",
+    "top1_accuracy": "Top-1 accuracy",
+    "top3_accuracy": "Top-3 accuracy",
+    "set_coverage": "Prediction set holds the truth",
+    "share_called": "Share called",
+    "call_precision": "Calls that were right",
+}
+_DETAILS = {"balanced_accuracy": "Balanced accuracy", "calibration_error": "Calibration error", "log_loss": "Log loss"}
+_OF_GROUPS = {
+    "tumours": "tumours",
+    "top1_accuracy": "top-1",
+    "top3_accuracy": "top-3",
+    "share_called": "share called",
+    "call_precision": "calls right",
+}
+_GRID = np.linspace(0, 1, 101)
+_MIN_IN_BIN = 5
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A model's entry in metrics.json, with its first repeat's `answers` and those tumours' stated `purity`."""
+
+    metrics: Mapping[str, Any]
+    answers: Answers
+    purity: FloatArray
+
+    @classmethod
+    def of(
+        cls, metrics: Mapping[str, Any], results: Sequence[FoldResult], samples: pd.DataFrame, labels: IntArray
+    ) -> "Tested":
+        n_classes, first = len(metrics["confusion_matrix"]["classes"]), [fold for fold in results if fold.repeat == 1]
+        answers = Answers.concatenate(
+            [Answers.of(fold.predictions, fold.rows, labels[fold.rows], n_classes) for fold in first]
+        )
+        return cls(metrics, answers, pd.to_numeric(samples["purity"], errors="coerce").to_numpy(float)[answers.rows])
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.metrics["confusion_matrix"]["classes"]
+
+
+Models = Mapping[str, Tested]
+
+
+def performance_sections(models: Models) -> list[Section]:
+    parts = _side_by_side, _curves, _confusion, _calibration, _by_purity, _by_gene_count, _breakdowns
+    return [section for part in parts for section in part(models)]
+
+
+def _side_by_side(models: Models) -> Iterator[Section]:
+    names = {"tumours": "Tumours"} | _HEADLINES | _DETAILS
+    table = pd.DataFrame(
+        {name: [own.metrics[key] for key in names] for name, own in models.items()}, names.values(), dtype=float
+    ).rename_axis("metric")
+
+    def with_interval(metrics: Mapping[str, Any], key: str) -> str:
+        value, interval = metrics[key], metrics["intervals"].get(key)
+        text = "\N{EN DASH}" if value is None else f"{value:,.0f}" if key == "tumours" else f"{value:.3f}"
+        return text + (" ({:.3f}\N{EN DASH}{:.3f})".format(*interval) if interval else "")
+
+    shown = pd.DataFrame(
+        {name: [with_interval(own.metrics, key) for key in names] for name, own in models.items()}, table.index
+    )
+    text = "In brackets are 95% intervals, from resampling the patients of the first repeat."
+    yield Section(
+        "models",
+        "The models side by side",
+        text,
+        flat(table),
+        plots.bars(table.loc[list(_HEADLINES.values())], ""),
+        flat(shown),
+    )
+
+
+def _precision_recall(positive: BoolArray, score: FloatArray) -> FloatArray:
+    precision, recall, _ = precision_recall_curve(positive, score)
+    return precision[-2::-1][np.searchsorted(recall[-2::-1], _GRID.clip(1e-9))]
+
+
+def _roc(positive: BoolArray, score: FloatArray) -> FloatArray:
+    return np.interp(_GRID, *roc_curve(positive, score)[:2])
+
+
+def _curves(models: Models) -> Iterator[Section]:
+    kinds = (
+        ("precision_recall", "Precision and recall by type", _precision_recall, "pr_auc", "recall", "precision"),
+        ("roc", "ROC curves by type", _roc, "roc_auc", "false-positive rate", "recall"),
+    )
+    for file, title, trace, area, x, y in kinds:
+        curves: dict[str, dict[str, FloatArray]] = {}
+        for name, own in models.items():
+            for number in np.unique(own.answers.labels):
+                if not (positive := own.answers.labels == number).all():
+                    points = np.column_stack([_GRID, trace(positive, own.answers.probabilities[:, number])])
+                    curves.setdefault(own.classes[number], {})[name] = points
+        if not curves:
+            continue
+        rows = [
+            (kind, name, *point) for kind, own in curves.items() for name, points in own.items() for point in points
+        ]
+        areas = pd.DataFrame(
+            {
+                name: {kind: entry[area] for kind, entry in own.metrics["by_class"].items()}
+                for name, own in models.items()
+            },
+            dtype=float,
+        )
+        text = "Each type against all the others, in the first repeat. The table has the areas under the curves."
+        svg = plots.panels(curves, f"Across: {x}. Up: {y}.")
+        yield Section(
+            file, title, text, pd.DataFrame(rows, columns=["type", "model", x, y]), svg, flat(areas.rename_axis("type"))
+        )
+
+
+def _confusion(models: Models) -> Iterator[Section]:
+    for number, (name, own) in enumerate(models.items(), 1):
+        counts = np.array(own.metrics["confusion_matrix"]["true_by_predicted"])
+        table = pd.DataFrame(counts, pd.Index(own.classes, name="true type"), own.classes)
+        svg = plots.heat_map(
+            table / counts.sum(axis=1, keepdims=True).clip(1),
+            "Share of the true type",
+            np.where(counts, counts.astype(str), ""),
+            signed=False,
+        )
+        wrong = counts * (1 - np.eye(len(counts), dtype=int))
+        shown = pd.DataFrame(own.metrics["by_class"].values(), pd.Index(own.metrics["by_class"], name="type"))
+        shown = shown[["tumours", "recall", "precision", "calls", "call_precision"]].astype({"call_precision": float})
+        shown = shown.rename(columns={"call_precision": "calls right"})
+        shown["most often taken for"] = pd.Series(
+            np.where(wrong.any(axis=1), table.columns[wrong.argmax(axis=1)], ""), table.index
+        )
+        text = "Rows are true types and columns leading types, called or not, summed over the repeats."
+        yield Section(f"confusion_{number}", f"Confusion matrix: {name}", text, flat(table), svg, flat(shown))
+
+
+def _stacked(tables: Mapping[str, Any]) -> pd.DataFrame:
+    filled = {name: table for name, own in tables.items() if len(table := pd.DataFrame(own))}
+    return pd.concat(filled, names=["model"]).reset_index(0).reset_index(drop=True) if filled else pd.DataFrame()
+
+
+def _calibration(models: Models) -> Iterator[Section]:
+    table = _stacked({name: own.metrics["calibration"] for name, own in models.items()})
+    svg = plots.lines(table, "model", "probability", "accuracy", guide=np.array([(0, 0), (1, 1)]))
+    text = "How often the leading type was right, by its probability. A calibrated model follows the dashed line."
+    yield Section("calibration", "Calibration", text, table, svg)
+    if len(table := _stacked({name: own.metrics["precision_by_share_called"] for name, own in models.items()})):
+        svg = plots.lines(
+            table, "model", "share_called", "precision", guide=np.array([(0, POOLED_PRECISION), (1, POOLED_PRECISION)])
+        )
+        text = f"The most confident tumours are called first. Calls aim for the dashed {POOLED_PRECISION:.0%}."
+        shown = table[table.groupby("model").cumcount(ascending=False) % 10 == 0]
+        yield Section("share_called", "Precision against the share called", text, table, svg, shown)
+
+
+def _by_purity(models: Models) -> Iterator[Section]:
+    stated, simulated = {}, {}
+    for name, own in models.items():
+        tumours = pd.DataFrame(
+            {"purity": own.purity, "right": own.answers.probabilities.argmax(axis=1) == own.answers.labels}
+        )
+        bins = tumours.groupby(np.minimum(own.purity * 5 // 1, 4)).agg(
+            purity=("purity", "mean"), tumours=("right", "size"), accuracy=("right", "mean")
+        )
+        stated[name] = bins[bins["tumours"] >= _MIN_IN_BIN].reset_index(drop=True)
+        for scale in ("linear", "log"):
+            experiments = (own.metrics.get("experiments", {}).get(f"S_{scale}{end}", {}) for end in ("", "_low_purity"))
+            if len(bins := pd.DataFrame([row for one in experiments for row in one.get("by_purity", ())])):
+                bins = bins.assign(purity=(bins["from"] + bins["to"]) / 2, accuracy=bins["accuracy"] * bins["samples"])
+                sums = bins.groupby("purity")[["samples", "accuracy"]].sum().reset_index()
+                simulated[f"{name}, {scale}"] = sums.assign(accuracy=sums["accuracy"] / sums["samples"])
+    if len(table := _stacked(stated)):
+        text = "Top-1 accuracy of the tumours whose purity the sheet gives, in bands of 0.2."
+        yield Section("purity", "Accuracy by purity", text, table, plots.lines(table, "model", "purity", "accuracy"))
+    if len(table := _stacked(simulated)):
+        text = (
+            "Simulated metastases: held-out tumours mixed with held-out normal tissue, on the linear or the log scale."
+        )
+        yield Section(
+            "simulated_purity",
+            "Accuracy by simulated purity",
+            text,
+            table,
+            plots.lines(table, "model", "purity", "accuracy"),
+        )
+
+
+def _by_gene_count(models: Models) -> Iterator[Section]:
+    tables = {}
+    for name, own in models.items():
+        folds = (fold.get("rna", {}).get("xgboost", fold) for fold in own.metrics.get("chosen", ()))
+        if trials := [trial for fold in folds for trial in fold.get("accuracy_by_gene_count", ())]:
+            tables[name] = (
+                pd.DataFrame(trials).rename(columns={"n_genes": "genes"}).groupby("genes", as_index=False).mean()
+            )
+    if len(table := _stacked(tables)):
+        text = "On the inner folds, which choose the number of genes; averaged over the outer folds."
+        yield Section(
+            "gene_counts",
+            "Accuracy by number of genes",
+            text,
+            table,
+            plots.lines(table, "model", "genes", "accuracy", log="x"),
+        )
+
+
+def _breakdowns(models: Models) -> Iterator[Section]:
+    columns = dict.fromkeys(column for own in models.values() for column in own.metrics["breakdowns"])
+    for number, column in enumerate(columns, 1):
+        groups = {name: own.metrics["breakdowns"].get(column, {}) for name, own in models.items()}
+        yield _groups(f"breakdown_{number}", f"By {column}", "By this column of the sample sheet.", groups)
+    for part, title, text in (
+        ("without", "With evidence hidden", "The same tumours and models, without one kind of evidence."),
+        ("paired", "Paired patients", "The same patients, as this cohort and the paired one measured them."),
+    ):
+        groups = {name: own.metrics.get(part, {}) for name, own in models.items()}
+        if any(groups.values()):
+            yield _groups(part, title, text, groups)
+
+
+def _groups(file: str, title: str, text: str, by_model: Mapping[str, Mapping[str, Any]]) -> Section:
+    rows = [
+        (group, name, *map(entry.get, _OF_GROUPS)) for name, own in by_model.items() for group, entry in own.items()
+    ]
+    table = pd.DataFrame(rows, columns=["group", "model", *_OF_GROUPS.values()]).astype({"calls right": float})
+    accuracy = table.pivot_table("top-1", "group", "model", sort=False)
+    return Section(
+        file,
+        title,
+        text,
+        table.sort_values("group", kind="stable"),
+        plots.bars(accuracy.sort_index(), "Top-1 accuracy"),
+    )

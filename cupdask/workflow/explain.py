@@ -1,0 +1,135 @@
+"""The explain step."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from cupdask.cluster.executor import Executor
+from cupdask.cohort import schema
+from cupdask.cohort.calls import CallFilter
+from cupdask.cohort.store import Cohort, open_cohort
+from cupdask.errors import InputError, some_of
+from cupdask.explain.atlas import Atlas
+from cupdask.explain.enrichment import Enrichment
+from cupdask.explain.genes import selected_genes
+from cupdask.explain.odds import OddsRatios
+from cupdask.explain.recurrence import recurrence
+from cupdask.models.folder import SavedModel, load_model
+from cupdask.models.labels import renamed_types
+from cupdask.models.mutation_predictor import MutationPredictor
+from cupdask.readers.cells import label_key
+from cupdask.readers.edges import read_edges
+from cupdask.readers.gene_sets import read_gene_sets
+from cupdask.readers.lists import read_gene_list
+from cupdask.readers.paths import expand_paths
+from cupdask.readers.signatures import read_signatures
+from cupdask.report.cohort_sections import atlas_section, purity_section, samples_section
+from cupdask.report.gene_sections import enrichment_sections, heat_map_section, network_sections, overlap_section
+from cupdask.report.mutation_sections import odds_sections, recurrence_sections
+from cupdask.report.sections import Section
+from cupdask.workflow.applying import evidence_edit, is_small
+from cupdask.workflow.options import Cluster, Location, Locations, WorkerCount, checked, executor_for
+from cupdask.workflow.outputs import require_results_folder
+from cupdask.workflow.reports import model_version, write_report
+
+_CALLS = {"all": "all calls", "nonsynonymous": "non-synonymous", "nonsynonymous-snvs": "non-synonymous SNVs"}
+
+
+@checked
+def explain(
+    model: Location,
+    cohort: Location | None = None,
+    *,
+    out: Location,
+    reference_type: str | None = None,
+    signatures: Location | None = None,
+    gene_list: Location | None = None,
+    gene_sets: Locations = (),
+    network: Location | None = None,
+    cluster: Cluster = "local",
+    workers: WorkerCount = None,
+    seed: int = 0,
+) -> dict[str, pd.DataFrame | str]:
+    """Show what a model has learnt, in `out`/report.html. Return each analysis' table, or why it was skipped.
+
+    Odds ratios are against `reference_type`, or else the mean of all types. `signatures` is COSMIC's SBS table.
+    The selected genes are compared with `gene_list`, tested in the GMT files `gene_sets`, and placed in the edge
+    list `network`. A `cohort` adds its variants' recurrence, and its samples on the map. No `seed` changes the result.
+    """
+    saved, opened = load_model(model), open_cohort(cohort) if cohort else None
+    require_results_folder(out)
+    reference, weights = _class_named(reference_type, saved), read_signatures(signatures) if signatures else None
+    about_genes = list(_gene_sections(saved, gene_list, gene_sets, network))
+    sections = [samples_section(saved)]
+    if odds := OddsRatios.of(saved, reference):
+        sections += odds_sections(odds, reference, weights)
+    else:
+        sections.append(Section("odds_ratios", "Odds ratios", "Skipped: the model reads no mutations."))
+    with executor_for(opened is None or is_small(opened.everyone()), cluster, workers) as executor:
+        sections += [*_recurrence(saved, opened, executor), purity_section(saved), _atlas(saved, opened, executor)]
+    sections += about_genes
+    summary = f"Version {model_version(saved)}, trained on {saved.provenance['samples']:,} samples."
+    write_report(out, "What the model has learnt", saved.name, summary, sections)
+    return {section.name: section.text if section.table is None else section.table for section in sections}
+
+
+def _class_named(name: str | None, saved: SavedModel) -> str | None:
+    classes = {label_key(own): own for own in saved.model.classes}
+    if name is not None and label_key(name) not in classes:
+        raise InputError(
+            f"The model has no type {name!r} for --reference-type. It has {some_of(classes.values(), 40)}."
+        )
+    return None if name is None else classes[label_key(name)]
+
+
+def _gene_sections(
+    saved: SavedModel, gene_list: str | None, gene_sets: Sequence[str], network: str | None
+) -> Iterator[Section]:
+    genes = selected_genes(saved)
+    if genes is None:
+        yield Section("selected_genes", "The selected genes", "Skipped: the model selects no genes.")
+        return
+    paths = expand_paths(gene_sets)
+    names = [path.rpartition("/")[2] for path in paths]
+    libraries = {
+        name if names.count(name) == 1 else f"{name} ({number})": Enrichment(read_gene_sets(path), genes.measured)
+        for number, (name, path) in enumerate(zip(names, paths, strict=True), 1)
+    }
+    yield heat_map_section(genes)
+    yield overlap_section(genes, read_gene_list(gene_list) if gene_list else None)
+    yield from enrichment_sections(genes, libraries)
+    yield from network_sections(read_edges(network, genes.names) if network else None, libraries)
+
+
+def _recurrence(saved: SavedModel, cohort: Cohort | None, executor: Executor) -> Iterator[Section]:
+    predictor = saved.model.predictor
+    calls: CallFilter = predictor.featuriser.call_filter if isinstance(predictor, MutationPredictor) else "all"
+    if (
+        cohort
+        and (rows := (cohort.measured[schema.MUTATIONS] & (cohort.samples["sample_type"] != "normal")).to_numpy()).any()
+    ):
+        samples = cohort.samples[rows]
+        counts = recurrence(cohort.everyone().where(rows), pd.factorize(samples["patient"])[0], calls, executor)
+        if counts.variants:
+            yield from recurrence_sections(counts, _types(saved, samples), _CALLS[calls])
+            return
+    yield Section("recurrence", "Variant recurrence", "Skipped: give a cohort with mutations.")
+
+
+def _atlas(saved: SavedModel, cohort: Cohort | None, executor: Executor) -> Section:
+    atlas = Atlas.of(saved)
+    if atlas is None:
+        return Section("atlas", "Tumours, normals and centroids", "Skipped: the model has no map of expression.")
+    if cohort is None or not (rows := cohort.measured[schema.EXPRESSION].to_numpy()).any():
+        return atlas_section(atlas.centroids, None)
+    samples = cohort.samples[rows]
+    x, y = atlas.place(cohort.everyone().where(rows), evidence_edit(saved, cohort), executor).T
+    kind = (samples["sample_type"] == "normal").map({True: "normal", False: "tumour"})
+    return atlas_section(
+        atlas.centroids,
+        pd.DataFrame({"name": _types(saved, samples), "kind": kind, "x": x, "y": y, "sample": samples["sample"]}),
+    )
+
+
+def _types(saved: SavedModel, samples: pd.DataFrame) -> pd.Series:
+    return renamed_types(samples["cancer_type"], saved.provenance["label_map"])
