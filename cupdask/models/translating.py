@@ -20,14 +20,16 @@ STORED = {
     "chain": "readers.chain:Chain",
     "gene-names": "readers.gene_names:GeneNames",
 }
-NO_VARIANT = -1  # the key of a call without a place on the model's build; its gene still counts
 
 _BY_GENE = (schema.COPY_NUMBER, schema.EXPRESSION, schema.PANEL)
 
 
 @dataclass(frozen=True)
 class Translate:
-    """An `Edit` that puts a block into a model's terms. Every call stays, in its place."""
+    """An `Edit` that puts a block into a model's terms.
+
+    Calls without a place on the model's build go, as they do at ingest: no tumour of its training had them.
+    """
 
     translations: Translations
 
@@ -36,7 +38,7 @@ class Translate:
         chain, symbols = self.translations.chain, self.translations.symbols
         if chain and len(calls):
             calls, placed = chain.lift(calls)
-            calls = calls.assign(key=np.where(placed, variant_keys(calls), NO_VARIANT))
+            calls = calls.assign(key=variant_keys(calls))[placed].reset_index(drop=True)
         if symbols and len(calls):
             calls = calls.assign(gene=renamed_genes(calls["gene"], symbols))
         for kind in matrices.keys() & _BY_GENE if symbols else ():

@@ -107,10 +107,11 @@ def renamed_genes(genes: pd.Series, symbols: Mapping[str, str]) -> pd.Series | p
     old = genes.cat.categories
     # Without a table, only ids with a version, pairs of ids and dates can change.
     chosen = np.arange(len(old)) if symbols else np.flatnonzero(old.str.contains(r"[.|]|^\d|^...-\d"))
-    new = old.to_numpy(object, copy=True)
-    changes = {at: name for at in chosen if (name := gene_name(new[at], symbols)) != new[at].upper()}
+    cells = zip(chosen.tolist(), old[chosen].tolist(), strict=True)
+    changes = {at: name for at, cell in cells if (name := gene_name(cell, symbols)) != cell.upper()}
     if not changes:
         return genes
+    new = old.to_numpy(object, copy=True)
     new[list(changes)] = list(changes.values())
     codes, names = pd.factorize(new)
     return pd.Categorical.from_codes(codes[genes.cat.codes], pd.Index(names, dtype=str))

@@ -36,7 +36,7 @@ def is_small(selection: Selection) -> bool:
 def evidence_edit(saved: SavedModel, cohort: Cohort) -> Edit | None:
     """What must be done to a block of this cohort before this model reads it, if anything.
 
-    Genes take the model's spelling, and calls move to its genome build. No call is dropped or reordered.
+    Genes take the model's spelling, and calls move to its genome build.
     """
     kept, build, chain = Translations.kept_by(cohort), _variants_build(saved), None
     if build and cohort.build and build != cohort.build:

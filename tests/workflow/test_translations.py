@@ -117,9 +117,10 @@ def test_a_model_carries_the_tables_that_its_cohort_was_ingested_with(
     cupdask.ingest(tmp_path / "c", samples=simulated / "samples.tsv", mutations=simulated / "maf", **tables)
     facts = cupdask.train(tmp_path / "c", model="gene-lasso", out=tmp_path / "m", set=quick, cluster=client)
     assert (facts["build"], facts["other_build"]) == ("GRCh37", "GRCh38")
+    nowhere = maf.assign(Start_Position=maf["Start_Position"] + STRETCH)
     expected = probabilities(tmp_path / "m", on_grch37(maf).assign(Hugo_Symbol="NEW" + maf["Hugo_Symbol"]))
     assert expected.std().min() > 0.1
-    pd.testing.assert_frame_equal(probabilities(tmp_path / "m", by_id(maf, tables)), expected)
+    pd.testing.assert_frame_equal(probabilities(tmp_path / "m", by_id(pd.concat([maf, nowhere]), tables)), expected)
 
 
 def test_later_batches_take_the_cohorts_build_and_spelling_and_count_what_is_lost(maf, tables, write_maf, tmp_path):
