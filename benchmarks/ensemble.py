@@ -111,7 +111,7 @@ def unknown_primaries(out):
     print(f"unknown primaries called: {(calls != '').sum()} of {len(calls)}")
 
 
-def unknown_types(out, n_groups=3):
+def unknown_types(out, n_groups=2):
     """Each rare type is judged by a model whose `other` class had the other rare types, and none of its patients."""
     everyone, common = read(MSK / "samples.tsv"), set(read(MSK / "samples_22_types.tsv")["cancer_type"])
     rare = [name for name in everyone["cancer_type"].value_counts().index if name not in common]

@@ -1,7 +1,7 @@
 """Writing and reading the parts of a block. Each part is one Zarr group, with one writer."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -71,7 +71,8 @@ def no_calls(columns: Sequence[str]) -> pd.DataFrame:
 def write_matrix(url: str, features: Sequence[str], values: FloatArray, rows_per_chunk: int = 1024) -> None:
     group = zarr.create_group(url)
     _write(group, "features", np.array(features, _TEXT))
-    _write(group, "values", values.astype(np.float32, copy=False), (rows_per_chunk, _FEATURES_PER_CHUNK))
+    # Training reads a matrix many times over, and LZ4 unpacks it several times as fast.
+    _write(group, "values", values.astype(np.float32, copy=False), (rows_per_chunk, _FEATURES_PER_CHUNK), "lz4")
 
 
 def read_matrix(url: str, rows: IntArray) -> tuple[tuple[str, ...], FloatArray]:
@@ -98,10 +99,16 @@ def read_names(url: str, name: str) -> tuple[str, ...]:
     return tuple(_read(url, name).tolist())
 
 
-def _write(group: zarr.Group, name: str, values: np.ndarray, most: tuple[int, int] = (2**22, 2**11)) -> None:
+def _write(
+    group: zarr.Group,
+    name: str,
+    values: np.ndarray,
+    most: tuple[int, int] = (2**22, 2**11),
+    codec: Literal["zstd", "lz4"] = "zstd",
+) -> None:
     chunks = tuple(max(1, min(size, limit)) for size, limit in zip(values.shape, most, strict=False))
     values = np.ascontiguousarray(values)  # zarr 3.1 scrambles a column-major array of strings
-    group.create_array(name, data=values, chunks=chunks, compressors=BloscCodec(cname="zstd", clevel=1))
+    group.create_array(name, data=values, chunks=chunks, compressors=BloscCodec(cname=codec, clevel=1))
 
 
 def _read(url: str, name: str, rows: slice = slice(None)) -> np.ndarray:

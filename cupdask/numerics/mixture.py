@@ -9,6 +9,7 @@ The ridge term adds penalty n_k |tumour_k - host_home(k)|^2 to the sum of square
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from cupdask.numerics.arrays import FloatArray, IntArray
 
@@ -49,7 +50,7 @@ def fit_mixture(
 
     `kind` is a row's type, or -1 for a normal. `host` is its tissue, or -1 if no normal of that
     tissue is at hand; such a tumour counts as pure. `home` is each type's own tissue, or -1.
-    `priors` is (n_types, 2). Hosts are numbered from 0, and each has at least one normal.
+    `priors` is (n_types, 2), all 1 or more. Hosts are numbered from 0, and each has at least one normal.
     """
     n_types, n_hosts = len(priors), host.max(initial=-1) + 1
     mixed, usual = (kind >= 0) & (host >= 0), priors[:, 0] / priors.sum(axis=1)
@@ -59,18 +60,19 @@ def fit_mixture(
 
     pulls = np.hstack([np.eye(n_types), -_one_hot(home, n_hosts)])
     ridge = pulls.T @ (pulls * (penalty * n_tumours * (home >= 0))[:, None])
-    converged = False
+    norms, own, other = (X**2).sum(axis=1), kind[mixed], n_types + host[mixed]
+    rows, columns = np.tile(np.arange(len(X)), 2), np.concatenate([kind.clip(0), np.where(host < 0, 0, n_types + host)])
     for _ in range(_MAX_ROUNDS):
-        shares = np.hstack([purity[:, None] * _one_hot(kind, n_types), (1 - purity)[:, None] * _one_hot(host, n_hosts)])
+        shares = csr_array((np.concatenate([purity, 1 - purity]), (rows, columns)), (len(X), len(ridge)))
         centroids = np.linalg.solve(shares.T @ shares + ridge + 1e-9 * np.eye(len(ridge)), shares.T @ X)
-        squares = ((X - shares @ centroids) ** 2).mean(axis=1)
-        variance = np.bincount(host[host >= 0], squares[host >= 0]) / np.bincount(host[host >= 0])
+        # All that follows needs only inner products with the centroids, which are far fewer than the dimensions.
+        products, gram = X @ centroids.T, centroids @ centroids.T
+        squares = (norms + shares.multiply(shares @ gram - 2 * products).sum(axis=1)) / X.shape[1]
+        variance = (np.bincount(host[host >= 0], squares[host >= 0]) / np.bincount(host[host >= 0])).clip(1e-12)
 
-        start = centroids[n_types + host[mixed]]
-        along = centroids[kind[mixed]] - start
-        reach, length = ((X[mixed] - start) * along).sum(axis=1), (along**2).sum(axis=1)
-        fit = np.outer(reach, _PURITIES) - np.outer(length, _PURITIES**2 / 2)
-        best = _PURITIES[(fit / variance[host[mixed], None].clip(1e-12) + log_prior[kind[mixed]]).argmax(axis=1)]
+        reach = products[mixed, own] - products[mixed, other] - gram[own, other] + gram[other, other]
+        length = gram[own, own] - 2 * gram[own, other] + gram[other, other]
+        best = _likeliest_purity(reach / variance[host[mixed]], length / variance[host[mixed]], log_prior, own)
         change, purity[mixed] = np.abs(best - purity[mixed]).sum(), best
         if converged := bool(change <= _TOLERANCE * len(best)):
             break
@@ -78,6 +80,18 @@ def fit_mixture(
     position = np.bincount(kind[kind >= 0], purity[kind >= 0], n_types) / n_tumours.clip(1)
     tumours = np.where(n_tumours[:, None] > 0, centroids[:n_types], np.nan)
     return Mixture(tumours, centroids[n_types:], usual / position.clip(0.05), converged)
+
+
+def _likeliest_purity(reach: FloatArray, length: FloatArray, log_prior: FloatArray, kind: IntArray) -> FloatArray:
+    """Maximise reach a - length a^2 / 2 + log_prior(a) over the grid, by bisection: it is concave in a."""
+    prior_slope = np.diff(log_prior, append=-np.inf) / (_PURITIES[1] - _PURITIES[0])
+    halfway = _PURITIES + (_PURITIES[1] - _PURITIES[0]) / 2
+    low, high = np.zeros(len(kind), int), np.full(len(kind), len(_PURITIES) - 1)
+    for _ in range(len(_PURITIES).bit_length()):
+        middle = (low + high) // 2
+        rising = reach - length * halfway[middle] + prior_slope[kind, middle] > 0
+        low, high = np.where(rising, middle + 1, low), np.where(rising, high, middle)
+    return _PURITIES[low]
 
 
 def fit_beta(purities: FloatArray) -> tuple[float, float]:
