@@ -31,7 +31,11 @@ def verdict(model: Model, predictions: Predictions, row: int, names: list[str]) 
         return Verdict("refused", "No call", sentence, flags)
     leading, probability = names[probabilities.argmax()], probabilities.max()
     if predictions.called[row]:
-        source = {"dna": "mutations point", "rna": "gene expression points", "both": "DNA and RNA together point"}
+        source = {
+            "dna": "mutations point",
+            "rna": "gene expression points",
+            "both": "DNA and RNA, weighed together, point",
+        }
         subject = source[scores.view[row].partition(":")[0]]
         return Verdict(
             "call",

@@ -18,6 +18,7 @@ from cupdask.readers.vocabulary import SBS96
         ("10a 10b", 200, "POLE"),
         ("1", 200, "CpG"),
         ("5", 200, None),
+        ("45", 200, None),  # an artefact of sequencing
         ("7a", 10, None),
     ],
 )

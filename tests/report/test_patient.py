@@ -47,6 +47,16 @@ def test_every_model_reports_on_every_sample_what_its_table_says(trained, few, n
     assert re.search("gives no probabilities.*Why: .*ot measured", text_of(tmp_path / "reports/lost.html"))
 
 
+def test_a_page_says_which_types_swapped_dna_and_rna_favour(trained, simulated_rna, read_tsv, tmp_path):
+    tumours = read_tsv(simulated_rna / "samples.tsv").query("sample_type != 'normal' and purity > 0.6")
+    first, second = (tumours["sample"][tumours["cancer_type"] == f"sim_type_0{n}"][:6].tolist() for n in (1, 2))
+    pd.DataFrame({"sample": first, "rna_sample": second}).to_csv(tmp_path / "s.tsv", sep="\t", index=False)
+    files = {"mutations": simulated_rna / "maf", "expression": simulated_rna / "expression"}
+    cupdask.predict(trained("ensemble"), samples=tmp_path / "s.tsv", **files, out=tmp_path)
+    pages = [text_of(tmp_path / f"reports/{sample}.html") for sample in first]
+    assert sum("DNA favours sim_type_01, but RNA favours sim_type_02" in page for page in pages) >= 4
+
+
 def test_workers_write_the_same_pages(trained, few, client, tmp_path, monkeypatch):
     cupdask.predict(trained("ensemble"), few, out=tmp_path / "here")
     monkeypatch.setattr("cupdask.workflow.reports._PAGES_PER_TASK", 4)

@@ -19,7 +19,8 @@ _IN_CONTEXT = {
     "POLE-like spectrum": {r"T\[C>A]T": 0.12, r"T\[C>T]G": 0.05},
     "APOBEC-like spectrum": {r"T\[C>[GT]][AT]": 0.25, r"T\[C>G][AT]": 0.08},
     "UV-like spectrum": {r"[CT]\[C>T].": 0.55, r"[CT]\[C>T][CT]": 0.25},
-    "Smoking-like spectrum": {r".\[C>A].": 0.3, r"C\[C>A].": 0.1},
+    # DNA that was oxidised in the laboratory has C>A too, but nearly all of it after a C.
+    "Smoking-like spectrum": {r".\[C>A].": 0.3, r"C\[C>A].": 0.1, r"(?!C\[C>A]).*": 0.6},
     "Spectrum rich in C>T at CpG": {r".\[C>T]G": 0.3},
 }
 _PLAIN = {"Mostly C>T base changes": {"C>T": 0.7}, "Many C>A base changes": {"C>A": 0.35}}
