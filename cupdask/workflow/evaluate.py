@@ -53,7 +53,8 @@ def evaluate(
     """
     learning = Learning(**options)
     require_results_folder(out)
-    opened, resources = open_cohort(cohort), learning.resources()
+    opened = open_cohort(cohort)
+    resources = learning.resources(opened)
     columns, second = breakdown_columns(by, opened.samples), _paired_cohort(paired, opened)
     folders = [name for name in model if name not in RECIPES and is_model(storage.absolute(name))]
     trained = {storage.absolute(folder).rpartition("/")[2]: load_model(folder) for folder in folders}

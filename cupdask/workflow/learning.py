@@ -38,9 +38,9 @@ class Learning(Options):
         """The chain and the gene table of these options, or else those that the cohort keeps."""
         return given_translations(self.chain, self.gene_table, cohort).before(Translations.kept_by(cohort))
 
-    def resources(self, cohort: Cohort | None = None) -> Resources:
+    def resources(self, cohort: Cohort) -> Resources:
         """With a gene table, the files' genes are spelt as in the `cohort`."""
-        symbols = self.translations(cohort).symbols if cohort and (self.gene_list or self.normal_tissues) else {}
+        symbols = self.translations(cohort).symbols if self.gene_list or self.normal_tissues else {}
         genes = read_gene_list(self.gene_list) if self.gene_list else None
         return Resources(
             genes and tuple(dict.fromkeys(filter(None, (gene_name(gene, symbols) for gene in genes)))),
