@@ -10,6 +10,7 @@ from cupdask import storage
 from cupdask.cohort import schema
 from cupdask.cohort.staging import Piece, stage_matrix
 from cupdask.errors import InputError
+from cupdask.readers.copy_number import as_states
 from cupdask.readers.gene_matrix import matrix_samples, read_gene_matrix
 from cupdask.readers.gene_rows import GeneRows
 from cupdask.readers.hints import Hints
@@ -86,8 +87,8 @@ def _slabs(option: str, path: str, hints: Hints, rows: GeneRows) -> tuple[str, I
         kind, spectra = read_spectra(path)
         return kind, _renamed([spectra], hints.for_only(spectra.samples, path), hints)
     slabs = rows.named(read_gene_matrix(path, hints), path)
-    if option == schema.EXPRESSION:
-        slabs = (as_levels(slab, path) for slab in slabs)
+    checked = as_levels if option == schema.EXPRESSION else as_states
+    slabs = (checked(slab, path) for slab in slabs)
     return option, _renamed(slabs, hints.for_only(matrix_samples(path, hints), path) if hints.only else {}, hints)
 
 

@@ -103,6 +103,22 @@ def test_one_model_stays_accurate_and_calibrated_whatever_is_missing(predict, ne
     assert right[called].mean() > 0.9
 
 
+def test_copy_number_of_other_genes_is_unmeasured_and_not_normal(predict, new):
+    tables = without(new, "expression")
+    table = predict(tables | {"copy_number": new["copy_number"].rename(index="X{}".format)})
+    pd.testing.assert_series_equal(table["p1"], predict(without(tables, "copy_number"))["p1"])
+    assert table["flags"].str.contains("copy number not used").all()
+
+
+def test_a_tiny_cohort_trains_and_makes_no_calls(client, tmp_path):
+    tables = simulate(tmp_path / "sim", 5, 12)
+    cupdask.ingest(tmp_path / "c", **as_files(tables, tmp_path))
+    cupdask.train(
+        tmp_path / "c", out=tmp_path / "m", min_class_size=2, set={"n_lambdas": 3, "rounds": 3}, cluster=client
+    )
+    assert (cupdask.predict(tmp_path / "m", tmp_path / "c", out=tmp_path / "p")["call"] == "").all()
+
+
 def test_each_members_probabilities_are_kept(predict, new, read_tsv, tmp_path):
     predict(new)
     members = read_tsv(tmp_path / "out/members.tsv")

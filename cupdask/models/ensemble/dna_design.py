@@ -58,6 +58,9 @@ class DnaRows:
     def of(cls, sequencing: Sequencing, featuriser: DnaFeaturiser) -> "DnaRows":
         evidence = sequencing.evidence
         has = blocks_measured(sequencing)
+        copy_number = evidence.matrix(schema.COPY_NUMBER, featuriser.copy_number_genes)
+        few_genes = np.isnan(copy_number).sum(axis=1) > copy_number.shape[1] / 2
+        has[few_genes, BLOCKS.index(schema.COPY_NUMBER)] = False
         groups, values, unknown = list(featuriser.columns(sequencing)), [], []
         for group in groups:
             if isinstance(group.values, csr_array):
@@ -68,11 +71,13 @@ class DnaRows:
                 values.append(csr_array(np.nan_to_num(group.values)))
             unknown.append(csr_array(missing, dtype=np.int8))
 
-        copy_number = evidence.matrix(schema.COPY_NUMBER, featuriser.copy_number_genes)
         featureless = (burden(evidence.calls, len(evidence)) == 0) & ~(np.abs(copy_number) >= ALTERED).any(axis=1)
         problems = np.where((sequencing.problems == "") & featureless, "too few mutations: none", sequencing.problems)
         notes = np.where(
             sequencing.wider & evidence.has(schema.SBS96), "spectrum not used: it is of a wider assay", sequencing.notes
+        )
+        notes = np.where(
+            few_genes & evidence.has(schema.COPY_NUMBER), "copy number not used: too few shared genes", notes
         )
         block = np.repeat([BLOCKS.index(group.block) for group in groups], [len(group.names) for group in groups])
         names = tuple(name for group in groups for name in group.names)

@@ -1,24 +1,20 @@
 """Training the DNA members on each tumour and a thinned copy of it, and scoring the inner folds in every view."""
 
-import logging
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from distributed import Future
 from pydantic import Field, PositiveInt
 
-from cupdask.cluster.row_blocks import WorkerBlocks
 from cupdask.cluster.workers import Workers
 from cupdask.cohort import schema
-from cupdask.cohort.selection import SampleBlock
-from cupdask.features.assay import NEEDS, Assay, fit_assay
-from cupdask.features.dna_evidence import ALTERED, ANY_CALLS, CONSEQUENCES, DnaFeaturiser
+from cupdask.features.assay import Assay, fit_assay
+from cupdask.features.dna_evidence import ANY_CALLS, CONSEQUENCES, DnaFeaturiser
 from cupdask.features.mutations import Variants
 from cupdask.features.novelty import Novelty
-from cupdask.models.ensemble.dna_design import BLOCKS, SPECTRA, DnaRows, blocks_in, blocks_measured, views_of
+from cupdask.models.ensemble.dna_design import BLOCKS, DnaRows, blocks_in, views_of
+from cupdask.models.ensemble.dna_examples import Examples, altered_genes, even_blocks, read_examples
 from cupdask.models.ensemble.dna_members import DnaLearners, DnaMembers, patterns
 from cupdask.models.lasso_fit import PathSettings, fit_lasso
 from cupdask.models.linear import Linear
@@ -29,15 +25,9 @@ from cupdask.models.tree_fit import WorkerRows
 from cupdask.models.trees import Boosting, Rows
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.numerics.group_lasso.problem import LabelledRows
-from cupdask.sampling.thinning import Thinning
 
-_OPTIONAL = (*SPECTRA, schema.COPY_NUMBER)
-_MIN_SHARE = 0.5
-_MAX_COPY_NUMBER_GENES = 600
 _MIN_TO_FILL = 20
 _NOVELTY_ROWS = 5000
-
-logger = logging.getLogger(__name__)
 
 
 class DnaSettings(PathSettings):
@@ -64,43 +54,28 @@ class DnaSettings(PathSettings):
         )
 
 
-@dataclass(frozen=True)
-class _Labelled:
-    """Some tumours, and copies of them. `shown` hides blocks so that every class lacks each equally often."""
-
-    rows: DnaRows
-    copies: DnaRows | None
-    labels: IntArray
-    folds: IntArray
-    shown: BoolArray
-
-    @property
-    def versions(self) -> list[DnaRows]:
-        return [replace(rows, has=rows.has & self.shown) for rows in (self.rows, self.copies) if rows is not None]
-
-
 def fit_dna(
     training: TrainingSet, screened: Screened, settings: DnaSettings, workers: Workers
 ) -> tuple[DnaMembers, dict[str, Scores], dict[str, Any]]:
     """The members; for each view, the inner folds' scores of the tumours; and what tuning chose."""
     n_classes, assay = len(training.classes), fit_assay(training.selection, workers)
-    shown, blocks = _even_blocks(training, assay, workers)
+    shown, blocks = even_blocks(training, assay, workers)
     variants, genes = union_of(screened.variants), union_of(screened.genes)
     featuriser = DnaFeaturiser(
         Variants(variants, tuple(screened.variant_names.loc[variants])),
         tuple(screened.gene_names.loc[genes]),
-        _copy_number_genes(training, assay, workers) if schema.COPY_NUMBER in blocks else (),
+        altered_genes(training, assay, workers) if schema.COPY_NUMBER in blocks else (),
         blocks,
     )
     settings = settings.for_assay(assay)
-    labelled = _labelled(
+    examples = read_examples(
         training, screened.folds, shown, (assay, featuriser), bool(settings.thinning), settings.block_rows, workers
     )
-    total, squares, n_known = labelled.sum(_moments)
+    total, squares, n_known = examples.sum(_moments)
     mean = total / n_known.clip(1)
     # In a column with hardly a finding, the filled-in values would be all that varies, and would mark the panel.
     usual = np.where(total >= _MIN_TO_FILL, mean, 0).astype(np.float32)
-    layout: DnaRows = workers.call(_layout, labelled.futures[0])
+    layout: DnaRows = workers.call(_layout, examples.futures[0])
     kept = [
         _screened_columns(layout, featuriser, np.isin(variants, own_variants), np.isin(genes, own_genes))
         for own_variants, own_genes in zip(screened.variants, screened.genes, strict=True)
@@ -108,7 +83,7 @@ def fit_dna(
 
     def lasso(view: str) -> Any:
         in_view = blocks_in(view)[layout.block]
-        rows = labelled.map(_lasso_rows, view, usual).futures
+        rows = examples.map(_lasso_rows, view, usual).futures
         return fit_lasso(rows, n_classes, [mask[in_view] for mask in kept], settings, workers)
 
     views = views_of(blocks)
@@ -126,7 +101,7 @@ def fit_dna(
         seed = training.seed_for("dna-trees", fold)
         pieces = [
             workers.submit(_tree_rows, piece, fold, tree_views, columns, seed + number)
-            for number, piece in enumerate(labelled.futures)
+            for number, piece in enumerate(examples.futures)
         ]
         rows = WorkerRows(pieces, 2 * len(training), len(columns), n_classes)
         trees = rows.grow(settings.boosting, seed, settings.distributed, workers)
@@ -134,95 +109,19 @@ def fit_dna(
 
     *inner, final = [learners(fold) for fold in range(len(kept))]
     novelty = workers.call(
-        _novelty, labelled.map(_pattern_sample, _NOVELTY_ROWS / len(training)).futures, training.seed_for("novelty")
+        _novelty, examples.map(_pattern_sample, _NOVELTY_ROWS / len(training)).futures, training.seed_for("novelty")
     )
     members = DnaMembers(assay, featuriser, usual, novelty, workers.gather([final])[0])
-    by_block = labelled.map(_held_out_scores, workers.put(members), inner).collect()
+    by_block = examples.map(_held_out_scores, workers.put(members), inner).collect()
     held_out = {view: Scores.concatenate([scores[view] for scores in by_block]) for view in views}
     return members, held_out, {view: fit.chosen for view, fit in lassos.items()}
 
 
-def _even_blocks(training: TrainingSet, assay: Assay, workers: Workers) -> tuple[BoolArray, tuple[str, ...]]:
-    """Hide each block at random until all classes have it equally often, so that having it tells nothing."""
-    measured = np.concatenate(workers.map(_measured, training.selection.blocks, assay))
-    shown, blocks = np.ones((len(training), len(BLOCKS)), bool), []
-    sizes = np.bincount(training.labels, minlength=len(training.classes))
-    for block in (CONSEQUENCES, *_OPTIONAL):
-        has = measured[:, BLOCKS.index(block)]
-        shares = np.bincount(training.labels, has, len(sizes)) / sizes.clip(1)
-        least = shares[sizes >= min(5, sizes.max())].min()
-        if least >= _MIN_SHARE:
-            blocks.append(block)
-            chance = least / shares.clip(least)[training.labels]
-            shown[:, BLOCKS.index(block)] = (
-                np.random.default_rng(training.seed_for("shown", block)).random(len(has)) < chance
-            )
-        elif has.mean() > 0.15:
-            logger.info(f"{block} is not used: some type has it for under {_MIN_SHARE:.0%} of its tumours.")
-    return shown, tuple(blocks)
-
-
-def _measured(block: SampleBlock, assay: Assay) -> BoolArray:
-    return blocks_measured(assay.read(block.read(NEEDS)))
-
-
-def _copy_number_genes(training: TrainingSet, assay: Assay, workers: Workers) -> tuple[str, ...]:
-    """Of a whole genome's table, the genes that are most often altered."""
-    altered = pd.concat(workers.map(_alterations, training.selection.blocks)).groupby(level=0).sum()
-    altered = altered[altered.index.isin(assay.genes)] if assay.genes else altered
-    return tuple(sorted(altered[altered >= 2].nlargest(_MAX_COPY_NUMBER_GENES).index))
-
-
-def _alterations(block: SampleBlock) -> pd.Series:
-    genes, states = block.read([schema.COPY_NUMBER]).matrices.get(schema.COPY_NUMBER, ((), np.empty((0, 0))))
-    return pd.Series((np.abs(states) >= ALTERED).sum(axis=0), pd.Index(genes, dtype=str))
-
-
-def _labelled(
-    training: TrainingSet,
-    folds: IntArray,
-    shown: BoolArray,
-    reading: tuple[Assay, DnaFeaturiser],
-    thinning: bool,
-    n_rows: int,
-    workers: Workers,
-) -> WorkerBlocks:
-    selection, shared = training.selection, workers.put(reading)
-    pieces = zip(selection.blocks, *map(selection.split, (training.labels, folds, shown)), strict=True)
-    blocks = iter(
-        [
-            workers.submit(_read, shared, Thinning(training.seed_for("thinning", number)) if thinning else None, *piece)
-            for number, piece in enumerate(pieces)
-        ]
-    )
-    return WorkerBlocks(
-        workers, [workers.submit(_joined, list(islice(blocks, len(group)))) for group in selection.grouped(n_rows)]
-    )
-
-
-def _read(
-    reading: tuple[Assay, DnaFeaturiser], thinning: Thinning | None, block: SampleBlock, *labelling: Any
-) -> _Labelled:
-    (assay, featuriser), evidence = reading, block.read((*NEEDS, *_OPTIONAL))
-    copies = DnaRows.of(assay.read(thinning(evidence)), featuriser) if thinning else None
-    return _Labelled(DnaRows.of(assay.read(evidence), featuriser), copies, *labelling)
-
-
-def _joined(pieces: list[_Labelled]) -> _Labelled:
-    copies = [piece.copies for piece in pieces if piece.copies is not None]
-    labelling = (np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("labels", "folds", "shown"))
-    return _Labelled(
-        DnaRows.concatenate([piece.rows for piece in pieces]),
-        DnaRows.concatenate(copies) if copies else None,
-        *labelling,
-    )
-
-
-def _layout(piece: _Labelled) -> DnaRows:
+def _layout(piece: Examples) -> DnaRows:
     return piece.rows.take(np.empty(0, int))
 
 
-def _moments(piece: _Labelled) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _moments(piece: Examples) -> tuple[FloatArray, FloatArray, FloatArray]:
     rows = piece.rows
     n_known = rows.has.sum(axis=0)[rows.block] - rows.unknown.sum(axis=0, dtype=float)
     return rows.values.sum(axis=0, dtype=float), rows.values.power(2).sum(axis=0, dtype=float), n_known
@@ -237,7 +136,7 @@ def _screened_columns(layout: DnaRows, featuriser: DnaFeaturiser, variants: Bool
     return mask
 
 
-def _lasso_rows(piece: _Labelled, view: str, usual: FloatArray) -> LabelledRows:
+def _lasso_rows(piece: Examples, view: str, usual: FloatArray) -> LabelledRows:
     rows, n_versions = DnaRows.concatenate(piece.versions), len(piece.versions)
     allowed = rows.allows(view)
     X = rows.take(allowed).filled(usual)[:, blocks_in(view)[rows.block]]
@@ -259,7 +158,7 @@ def _tree_columns(layout: DnaRows, strength: FloatArray, view: str, kept: BoolAr
     return np.sort(candidates[np.argsort(-strength[candidates], kind="stable")[:n_columns]])
 
 
-def _tree_rows(piece: _Labelled, held_out: int, views: tuple[str, ...], columns: IntArray, seed: int) -> Rows:
+def _tree_rows(piece: Examples, held_out: int, views: tuple[str, ...], columns: IntArray, seed: int) -> Rows:
     """Each tumour as it is, and again, thinned if it was, in a view chosen at random."""
     rng, original, copy = np.random.default_rng(seed), piece.versions[0], piece.versions[-1]
     masks = np.array([blocks_in(view) for view in views])[rng.integers(len(views), size=len(copy))]
@@ -268,7 +167,7 @@ def _tree_rows(piece: _Labelled, held_out: int, views: tuple[str, ...], columns:
     return X[kept], np.tile(piece.labels, 2)[kept]
 
 
-def _pattern_sample(piece: _Labelled, share: float) -> dict[str, FloatArray]:
+def _pattern_sample(piece: Examples, share: float) -> dict[str, FloatArray]:
     step = max(round(1 / share), 1)
     return {name: profiles[judged][::step] for name, (profiles, judged) in patterns(piece.rows).items()}
 
@@ -278,7 +177,7 @@ def _novelty(samples: list[dict[str, FloatArray]], seed: int) -> dict[str, Novel
     return {name: novelty for name, novelty in fitted.items() if novelty}
 
 
-def _held_out_scores(piece: _Labelled, members: DnaMembers, by_fold: list[DnaLearners]) -> dict[str, Scores]:
+def _held_out_scores(piece: Examples, members: DnaMembers, by_fold: list[DnaLearners]) -> dict[str, Scores]:
     parts = [
         (replace(members, learners=learners), piece.rows.take(piece.folds == fold))
         for fold, learners in enumerate(by_fold)
