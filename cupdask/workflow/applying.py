@@ -97,7 +97,7 @@ def as_cohort(files: InputFiles, out: str, executor: Executor) -> Iterator[Cohor
         log.found(url)
         log.write_group(f"{url}/data/{name}")
         empty = open_cohort(url)
-        batch = write_batch(empty, name, files, listed_samples(files, empty), executor)
+        batch = write_batch(empty, name, replace(files, to_predict=True), listed_samples(files, empty), executor)
         for reason, count in batch.report.rows_left_out.items():
             logger.info(f"Left out {count:,} mutation rows: {reason}.")
         for note in batch.report.notes:

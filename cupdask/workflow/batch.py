@@ -60,7 +60,7 @@ def write_batch(
     """Write a batch's data beside the cohort's, where it means nothing until a record names it, or `elsewhere`."""
     url = elsewhere or cohort.url
     scratch = f"{url}/data/{name}/scratch"
-    reading = Reading.of(files.inputs, cohort, sheet, files.kinds)
+    reading = Reading.of(files.inputs, cohort, sheet, files.kinds, files.to_predict)
     staged = files.stage(scratch, reading, executor)
     build = _one_build(staged.calls.builds, cohort)
     _require_shared_genes(staged, cohort)

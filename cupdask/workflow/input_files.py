@@ -64,6 +64,7 @@ class InputFiles:
     inputs: Inputs
     sizes: Mapping[str, Mapping[str, int]]
     study: Study | None
+    to_predict: bool = False
 
     @classmethod
     def find(cls, inputs: Inputs) -> "InputFiles":

@@ -43,14 +43,17 @@ class Reading:
     kept: Translations
     id_map: GeneNames | None
     listed: Mapping[str, pd.Index | None]
+    to_predict: bool
 
     @classmethod
-    def of(cls, inputs: Inputs, cohort: Cohort, sheet: pd.DataFrame | None, options: Iterable[str]) -> "Reading":
+    def of(
+        cls, inputs: Inputs, cohort: Cohort, sheet: pd.DataFrame | None, options: Iterable[str], to_predict: bool
+    ) -> "Reading":
         given, kept = given_translations(inputs.chain, inputs.gene_table, cohort), Translations.kept_by(cohort)
         if kept.chain and cohort.build:
             kept = replace(kept, chain=kept.chain.towards(cohort.build))
         listed = {option: None if sheet is None else pd.Index(file_ids(sheet, option), object) for option in options}
-        return cls(inputs, given, kept, read_id_map(inputs.id_map) if inputs.id_map else None, listed)
+        return cls(inputs, given, kept, read_id_map(inputs.id_map) if inputs.id_map else None, listed, to_predict)
 
     def hints_for(self, option: str, name: str) -> Hints:
         inputs, listed = self.inputs, self.listed[option]

@@ -53,7 +53,7 @@ def stage_tables(option: str, files: Mapping[str, Hints], scratch: str, reading:
             waiting.clear()
 
     for path, hints in files.items():
-        kind, slabs = _slabs(option, path, hints, rows)
+        kind, slabs = _slabs(option, path, hints, rows, reading.to_predict)
         samples: dict[str, None] = {}
         features: dict[tuple[str, ...], None] = {}
         for slab in slabs:
@@ -82,13 +82,15 @@ def _listing(features: Iterable[tuple[str, ...]], scratch: str) -> str:
     return url
 
 
-def _slabs(option: str, path: str, hints: Hints, rows: GeneRows) -> tuple[str, Iterator[Matrix]]:
+def _slabs(option: str, path: str, hints: Hints, rows: GeneRows, to_predict: bool) -> tuple[str, Iterator[Matrix]]:
     if option == "spectra":
         kind, spectra = read_spectra(path)
         return kind, _renamed([spectra], hints.for_only(spectra.samples, path), hints)
     slabs = rows.named(read_gene_matrix(path, hints), path)
-    checked = as_levels if option == schema.EXPRESSION else as_states
-    slabs = (checked(slab, path) for slab in slabs)
+    if option == schema.COPY_NUMBER:
+        slabs = (as_states(slab, path) for slab in slabs)
+    elif not to_predict:  # a model flags z-scores sample by sample, and may still answer from DNA
+        slabs = (as_levels(slab, path) for slab in slabs)
     return option, _renamed(slabs, hints.for_only(matrix_samples(path, hints), path) if hints.only else {}, hints)
 
 

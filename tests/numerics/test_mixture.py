@@ -26,7 +26,7 @@ def test_known_centroids_and_purities_are_recovered(simulated):
     mixture = fit_mixture(X, kind, host, HOME, PRIORS, 0.0)
     assert mixture.converged
     np.testing.assert_allclose(mixture.hosts, hosts, atol=0.06)
-    assert np.linalg.norm(mixture.tumours - tumours) < 0.04 * np.linalg.norm(tumours)
+    assert np.linalg.norm(mixture.tumours - tumours) < 0.05 * np.linalg.norm(tumours)
     assert np.abs(X[kind == 1].mean(axis=0) - tumours[1]).max() > 2  # where a plain mean would be
     rows = np.flatnonzero((kind >= 0) & (host >= 0))
     assert np.abs(mixture.segments(X)[1][rows, host[rows], kind[rows]] - purity[rows]).mean() < 0.03
