@@ -39,11 +39,18 @@ def exomes(work, cluster):
         totals.append(sum(cost.seconds for cost in costs.values()))
     print(f"ten times the tumours take {totals[1] / totals[0]:.1f} times as long")
 
-    api.simulate(work / "more", samples=1000, seed=1, **EXOMES)
-    started = time.perf_counter()
-    api.ingest(cohort, samples=work / "more/samples.tsv", mutations=work / "more/maf")
-    seconds = time.perf_counter() - started
-    print(f"appending 1%, start-up aside: {seconds:.2f} s, {seconds / costs['ingest'].seconds:.1%} of the ingest")
+
+def append(work, cluster):
+    """Both ingests are timed on workers that are already running, after one that has loaded their code."""
+    seconds = []
+    with connect(str(cluster[1])) as workers:
+        for seed, (size, cohort) in enumerate(((2000, "warm-up"), (100_000, "cohort"), (1000, "cohort"))):
+            files = work / f"batch-{seed}"
+            api.simulate(files, samples=size, seed=seed, **EXOMES)
+            started = time.perf_counter()
+            api.ingest(work / cohort, samples=files / "samples.tsv", mutations=files / "maf", cluster=workers.client)
+            seconds.append(time.perf_counter() - started)
+    print(f"ingest {seconds[1]:.1f} s; appending 1%: {seconds[2]:.2f} s, or {seconds[2] / seconds[1]:.1%}")
 
 
 def expression(work, cluster):
@@ -96,7 +103,7 @@ def map_reduce(work, cluster):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (exomes, expression, speed_up, map_reduce)}
+    parts = {part.__name__: part for part in (exomes, append, expression, speed_up, map_reduce)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             profile = Path(folder, "profile.toml")

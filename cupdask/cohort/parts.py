@@ -30,6 +30,11 @@ def read_sheet(url: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return samples, measured.reindex(columns=list(EVIDENCE), fill_value=False)
 
 
+def read_ids(url: str) -> list[str]:
+    """The sheet's first column, which is `sample`."""
+    return _read(url, "cells")[:, 0].tolist()
+
+
 def write_calls(url: str, calls: pd.DataFrame, n_samples: int) -> None:
     """Store calls, sorted by `row` and then `key`, as a CSR matrix over the block's own variants."""
     _, first, indices = np.unique(calls["key"].to_numpy(), return_index=True, return_inverse=True)

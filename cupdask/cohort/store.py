@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,22 @@ class Cohort:
     url: str
     records: tuple[Record, ...]
     blocks: tuple[BlockEntry, ...]
-    samples: pd.DataFrame
-    measured: pd.DataFrame
+    ids: frozenset[str]
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return self._sheet[0]
+
+    @property
+    def measured(self) -> pd.DataFrame:
+        return self._sheet[1]
+
+    @cached_property
+    def _sheet(self) -> Sheet:
+        """Read on first use, since an append needs only the ids."""
+        sheets = [parts.read_sheet(f"{self.url}/{entry.parts[SHEET]}") for entry in self.blocks] or [_empty_sheet()]
+        samples, measured = (pd.concat(tables, ignore_index=True) for tables in zip(*sheets, strict=True))
+        return samples.fillna(""), measured
 
     @property
     def snapshot(self) -> tuple[str, ...]:
@@ -54,8 +68,7 @@ class Cohort:
         return mutated.union(*map(self.features, (COPY_NUMBER, EXPRESSION, PANEL)))
 
     def require_new(self, ids: pd.Series, source: str) -> None:
-        known = ids[ids.isin(self.samples["sample"])]
-        if len(known):
+        if known := [name for name in ids.tolist() if name in self.ids]:
             raise InputError(
                 f"{self.url} already holds {some_of(known)}, named in {source}. "
                 "Leave these samples out, or ingest into a new cohort."
@@ -63,24 +76,22 @@ class Cohort:
 
 
 def open_cohort(location: storage.Location) -> Cohort:
-    """Read a cohort's log and sheets, but none of its evidence."""
+    """Read a cohort's log and its samples' ids, but none of its evidence."""
     url = storage.absolute(location)
-    records, sheet_of = log.read_records(url), _sheet_reader(url)
+    records, ids_of = log.read_records(url), _id_reader(url)
     while True:
         latest = {entry.identity: entry for record in records for entry in record.blocks}
         blocks = tuple(entry for entry in latest.values() if entry.n_samples)
-        loser = _first_in_conflict(records, blocks, sheet_of)
+        loser = _first_in_conflict(records, blocks, ids_of)
         if loser is None:
             break
         # Its writer is about to retract it, or was killed before it could.
         records = [record for record in records if record.name != loser]
-    sheets = [sheet_of(entry.parts[SHEET]) for entry in blocks] or [_empty_sheet()]
-    samples, measured = (pd.concat(tables, ignore_index=True) for tables in zip(*sheets, strict=True))
-    return Cohort(url, tuple(records), blocks, samples.fillna(""), measured)
+    return Cohort(url, tuple(records), blocks, frozenset().union(*(ids_of(entry.parts[SHEET]) for entry in blocks)))
 
 
 def empty_cohort(url: str) -> Cohort:
-    return Cohort(url, (), (), *_empty_sheet())
+    return Cohort(url, (), (), frozenset())
 
 
 def commit(seen: Cohort, record: Record) -> None:
@@ -97,12 +108,12 @@ def commit(seen: Cohort, record: Record) -> None:
 def _require_no_conflict(seen: Cohort, record: Record) -> None:
     if not log.is_marked(seen.url, record.name):
         raise InputError(f"A withdrawal ran on {seen.url} meanwhile, so this command changed nothing. Run it again.")
-    known, sheet_of = {*seen.snapshot, record.name}, _sheet_reader(seen.url)
+    known, ids_of = {*seen.snapshot, record.name}, _id_reader(seen.url)
     for rival in log.read_records(seen.url):
         if rival.name in known:
             continue
         try:
-            loser = _first_in_conflict([rival, record], (*rival.blocks, *record.blocks), sheet_of)
+            loser = _first_in_conflict([rival, record], (*rival.blocks, *record.blocks), ids_of)
         except FileNotFoundError:
             continue  # the rival has retracted
         if loser or {entry.identity for entry in rival.blocks} & {entry.identity for entry in record.blocks}:
@@ -113,7 +124,7 @@ def _require_no_conflict(seen: Cohort, record: Record) -> None:
 
 
 def _first_in_conflict(
-    records: list[Record], blocks: tuple[BlockEntry, ...], sheet_of: Callable[[str], Sheet]
+    records: list[Record], blocks: tuple[BlockEntry, ...], ids_of: Callable[[str], list[str]]
 ) -> str | None:
     """Name a record that clashes with an earlier one over the genome build, a block or a sample."""
     build = None
@@ -125,15 +136,15 @@ def _first_in_conflict(
         build, revisions = build or record.build, revisions | revised
     ids: set[str] = set()
     for entry in blocks:
-        new = sheet_of(entry.parts[SHEET])[0]["sample"].tolist() if entry.n_samples else []
+        new = ids_of(entry.parts[SHEET]) if entry.n_samples else []
         if not ids.isdisjoint(new):
             return entry.batch
         ids.update(new)
     return None
 
 
-def _sheet_reader(url: str) -> Callable[[str], Sheet]:
-    return cache(lambda part: parts.read_sheet(f"{url}/{part}"))
+def _id_reader(url: str) -> Callable[[str], list[str]]:
+    return cache(lambda part: parts.read_ids(f"{url}/{part}"))
 
 
 def _empty_sheet() -> Sheet:
