@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from distributed import Security, SpecCluster
+from distributed import SchedulerPlugin, Security, SpecCluster
 from distributed.core import Status
 from tornado.ioloop import PeriodicCallback
 
@@ -51,7 +51,7 @@ def batch_cluster(profile: BatchProfile) -> Iterator[SpecCluster]:
             raise InputError(f"{error}. Check the profile's interface and scheduler_options.") from None
         stack.enter_context(cluster)
         pool = _Pool(cluster, math.ceil(profile.workers / profile.cores))
-        cluster.sync(pool.start)
+        cluster.sync(pool.fill)
         if profile.max_workers:
             cluster.adapt(
                 minimum_jobs=pool.n_jobs,
@@ -83,14 +83,19 @@ def _temporary_keys(parent: str) -> Iterator[Security]:
         yield Security(require_encryption=True, tls_ca_file=str(files["cert"]), **paths)
 
 
-class _Pool:
+class _Pool(SchedulerPlugin):
     """Keeps at least `n_jobs` queued or running. Dask goes on counting a job whose workers have gone."""
 
     def __init__(self, cluster: Any, n_jobs: int) -> None:
         self.cluster, self.n_jobs = cluster, n_jobs
         self.last_seen: dict[str, float] = {}
 
-    async def start(self) -> None:
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        """A job may come and go between two looks at the scheduler."""
+        self.last_seen[_job_of(scheduler.workers[worker])] = time.monotonic()
+
+    async def fill(self) -> None:
+        self.cluster.scheduler.add_plugin(self)
         await self._top_up()
         refusals = [job.refusal for job in self.cluster.workers.values()]
         if all(refusals):
