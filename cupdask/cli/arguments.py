@@ -12,6 +12,7 @@ _MODELS = (
     "ensemble (the default), hidden-genome, gene-lasso, gene-forest, recorded-variants, locup, ridge, xgboost, "
     "svm-linear, svm-rbf, knn or logistic"
 )
+_TRAINED = "a trained model's folder, or a packaged one: tcga-exome or msk-panel"
 
 
 class _Parser(ArgumentParser):
@@ -72,9 +73,7 @@ def _evaluate(parser: ArgumentParser) -> None:
     """Cross-validate models on a cohort, keeping patients whole."""
     parser.add_argument("cohort", metavar="COHORT")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    parser.add_argument(
-        "--model", metavar="NAME", action="append", help=f"{_MODELS}; or a trained model's folder. May be repeated."
-    )
+    parser.add_argument("--model", metavar="NAME", action="append", help=f"{_MODELS}; or {_TRAINED}. May be repeated.")
     parser.add_argument(
         "--by", metavar="COLUMN", action="append", help="a sheet column to break results down by; may be repeated"
     )
@@ -94,13 +93,15 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="MODEL", required=True, help="the folder to save it in")
     parser.add_argument("--model", metavar="NAME", help=_MODELS)
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
+    parser.add_argument("--omit-chain", action="store_true", help="keep the variants' other places, but not the chain")
+    parser.add_argument("--credit", metavar="TEXT", help="a line about the training data, for every patient report")
     learning_options(parser)
     _cluster_options(parser)
 
 
 def _predict(parser: ArgumentParser) -> None:
     """Name the tissue of origin of a cohort's samples, or of those in files."""
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help=_TRAINED)
     parser.add_argument("cohort", metavar="COHORT", nargs="?", help="in place of input files")
     parser.add_argument("--priors", metavar="TABLE", help="how common each type is locally: cancer_type, share")
     parser.add_argument("--no-reports", action="store_true", help="write the tables, but no patient reports")
@@ -111,7 +112,7 @@ def _predict(parser: ArgumentParser) -> None:
 
 def _explain(parser: ArgumentParser) -> None:
     """Show what a model has learnt: odds ratios, selected genes, their pathways and networks."""
-    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("model", metavar="MODEL", help=_TRAINED)
     parser.add_argument("cohort", metavar="COHORT", nargs="?", help="adds variant recurrence, and samples on the map")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
     parser.add_argument("--reference-type", metavar="TYPE", help="what odds ratios are against (the mean of all types)")

@@ -49,6 +49,9 @@ def _model(facts: dict[str, Any]) -> Lines:
         ("in the inner folds", "tumours", "ranked first", "calls", "right calls"),
         ((name, *counts.values()) for name, counts in facts["performance"].items()),
     )
+    yield from filter(None, [facts["provenance"]["credit"]])
+    if facts.get("card"):
+        yield f"Its data, accuracy and limits are in {facts['card']}."
 
 
 def _train(facts: dict[str, Any], options: Options) -> Lines:

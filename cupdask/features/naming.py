@@ -17,8 +17,19 @@ def gene_names(selection: Selection, keys: IntArray, executor: Executor) -> pd.S
 
 def variant_names(selection: Selection, keys: IntArray, executor: Executor) -> pd.Series:
     """Names such as "BRAF p.V600E (7:140453136 A>T)", indexed by key."""
-    names = pd.concat(executor.map(_variants_among, selection.blocks, keys))
-    return names[~names.index.duplicated()]
+    variants = variant_table(selection, keys, executor)
+    names = [
+        " ".join(filter(None, (call.gene, call.protein_change)))
+        + f" ({call.chromosome}:{call.position} {call.ref or '-'}>{call.alt or '-'})"
+        for call in variants.itertuples()
+    ]
+    return pd.Series(names, variants["key"].to_numpy(), dtype=str).str.strip()
+
+
+def variant_table(selection: Selection, keys: IntArray, executor: Executor) -> pd.DataFrame:
+    """The first call of each of these variants."""
+    calls = pd.concat(executor.map(_first_calls, selection.blocks, keys), ignore_index=True).drop_duplicates("key")
+    return calls.astype(dict.fromkeys(("chromosome", "ref", "alt"), "category"))
 
 
 def _genes_among(block: SampleBlock, keys: IntArray) -> set[str]:
@@ -26,12 +37,7 @@ def _genes_among(block: SampleBlock, keys: IntArray) -> set[str]:
     return set(symbols[pd.Index(text_keys(symbols)).isin(keys)])
 
 
-def _variants_among(block: SampleBlock, keys: IntArray) -> pd.Series:
+def _first_calls(block: SampleBlock, keys: IntArray) -> pd.DataFrame:
     calls = block.read_calls((*VARIANT_COLUMNS, *CALL_COLUMNS))
     calls = calls[calls["key"].isin(keys)].drop_duplicates("key")
-    names = [
-        " ".join(filter(None, (call.gene, call.protein_change)))
-        + f" ({call.chromosome}:{call.position} {call.ref or '-'}>{call.alt or '-'})"
-        for call in calls.itertuples()
-    ]
-    return pd.Series(names, calls["key"].to_numpy(), dtype=str).str.strip()
+    return calls.astype(dict.fromkeys(("chromosome", "ref", "alt", "gene", "protein_change"), str))

@@ -17,6 +17,7 @@ from cupdask.errors import InputError
 from cupdask.models.background import STORED as BACKGROUND_CLASSES
 from cupdask.models.background import Background
 from cupdask.models.codec import Codec
+from cupdask.models.counterparts import Counterparts
 from cupdask.models.model import Model
 from cupdask.models.translating import STORED as TRANSLATION_CLASSES
 
@@ -24,7 +25,7 @@ FORMAT = "cupdask-model"
 FORMAT_VERSION = 1
 
 _MANIFEST = "model.json"
-_ENCODED = ("model", "background", "translations")
+_ENCODED = ("model", "background", "translations", "counterparts")
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 # The only classes that a model may hold. The names on the left, and the classes' fields, are the format.
@@ -73,6 +74,7 @@ class SavedModel:
     model: Model
     background: Background
     translations: Translations = field(default_factory=Translations)
+    counterparts: Counterparts | None = None
 
 
 def is_model(url: str) -> bool:
@@ -113,7 +115,7 @@ def save_model(saved: SavedModel, url: str) -> None:
 def load_model(location: storage.Location) -> SavedModel:
     url = storage.absolute(location)
     if not is_model(url):
-        raise InputError(f"There is no model at {url}. Make one with cupdask train.")
+        raise InputError(f"There is no model at {url}. Make one with cupdask train, or use tcga-exome or msk-panel.")
     try:
         manifest = json.loads(storage.read_bytes(f"{url}/{_MANIFEST}"))
         if manifest["format_version"] > FORMAT_VERSION:

@@ -6,18 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from cupdask.cluster.executor import Executor
 from cupdask.cohort import schema
 from cupdask.cohort.keys import variant_keys
-from cupdask.cohort.selection import Evidence
+from cupdask.cohort.selection import Evidence, Selection
 from cupdask.cohort.translations import Translations
 from cupdask.features.cancer_genes import COMMONLY_SEQUENCED
+from cupdask.features.mutations import Variants
+from cupdask.features.naming import variant_table
+from cupdask.models.counterparts import Counterparts
 from cupdask.models.model import Model
+from cupdask.readers.chain import Chain
 from cupdask.readers.gene_names import renamed_genes
 from cupdask.readers.matrix import Matrix, merged_columns
 
 STORED = {
     "translations": "cohort.translations:Translations",
     "chain": "readers.chain:Chain",
+    "counterparts": "models.counterparts:Counterparts",
     "gene-names": "readers.gene_names:GeneNames",
 }
 
@@ -28,10 +34,13 @@ _BY_GENE = (schema.COPY_NUMBER, schema.EXPRESSION, schema.PANEL)
 class Translate:
     """An `Edit` that puts a block into a model's terms.
 
-    Calls without a place on the model's build go, as they do at ingest: no tumour of its training had them.
+    With a chain, calls without a place on the model's build go, as they do at ingest.
+    `counterparts` stand in for a chain, for calls on `build`.
     """
 
     translations: Translations
+    counterparts: Counterparts | None = None
+    build: str | None = None
 
     def __call__(self, evidence: Evidence) -> Evidence:
         calls, matrices = evidence.calls, dict(evidence.matrices)
@@ -39,6 +48,8 @@ class Translate:
         if chain and len(calls):
             calls, placed = chain.lift(calls)
             calls = calls.assign(key=variant_keys(calls))[placed].reset_index(drop=True)
+        if self.counterparts and len(calls):
+            calls = self.counterparts.rekeyed(calls, self.build)
         if symbols and len(calls):
             calls = calls.assign(gene=renamed_genes(calls["gene"], symbols))
         for kind in matrices.keys() & _BY_GENE if symbols else ():
@@ -57,15 +68,23 @@ def needed_by(model: Model, build: str | None, available: Translations) -> Trans
     )
 
 
+def counterparts_of(
+    model: Model, chain: Chain | None, build: str | None, training: Selection, executor: Executor
+) -> Counterparts | None:
+    if not (chain and build in (chain.source, chain.target) and schema.MUTATIONS in model.predictor.needs):
+        return None
+    keys = [np.empty(0, np.int64), *(part.keys for part in _parts(model.predictor) if isinstance(part, Variants))]
+    variants = variant_table(training, np.concatenate(keys), executor)
+    return Counterparts.of(variants, chain if chain.source == build else chain.reversed())
+
+
 def names_in(model: Model) -> frozenset[str]:
     """Every name that a predictor holds but those of the classes, and so all its genes, whatever its kind."""
-    return frozenset(_texts(model.predictor)).difference(model.classes)
+    return frozenset(part for part in _parts(model.predictor) if isinstance(part, str)).difference(model.classes)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-        return
+def _parts(value: Any) -> Iterator[Any]:
+    yield value
     if is_dataclass(value):
         value = [getattr(value, part.name) for part in fields(value)]
     elif isinstance(value, Mapping):
@@ -73,4 +92,4 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, np.ndarray) and value.dtype.kind in "OU":
         value = value.tolist()
     for member in value if isinstance(value, list | tuple) else ():
-        yield from _texts(member)
+        yield from _parts(member)

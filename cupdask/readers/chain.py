@@ -34,8 +34,9 @@ class Chain:
         """This alignment, read in the direction that ends on `build`; None if neither does."""
         if build == self.target:
             return self
-        if build != self.source:
-            return None
+        return self.reversed() if build == self.source else None
+
+    def reversed(self) -> "Chain":
         alignments = _alignments(gzip.decompress(self.packed.tobytes()).decode())
         return Chain(self.target, self.source, _pack(alignment.swapped() for alignment in alignments))
 

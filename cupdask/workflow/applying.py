@@ -39,10 +39,13 @@ def evidence_edit(saved: SavedModel, cohort: Cohort) -> Edit | None:
     Genes take the model's spelling, and calls move to its genome build.
     """
     kept, build, chain = Translations.kept_by(cohort), _variants_build(saved), None
+    counterparts = saved.counterparts if build and not cohort.build else None
     if build and cohort.build and build != cohort.build:
         chains = (one.towards(build) for one in (saved.translations.chain, kept.chain) if one)
         chain = next((one for one in chains if one and one.source == cohort.build), None)
-        if chain is None:
+        if not chain and saved.counterparts and saved.counterparts.build == cohort.build:
+            counterparts = saved.counterparts
+        elif not chain:
             raise InputError(
                 f"The samples' mutations are on {cohort.build}, but the model's variants are on {build}. "
                 f"Pass --chain {cohort.build}_to_{build}.chain.gz with the files, or train the model with it."
@@ -54,7 +57,7 @@ def evidence_edit(saved: SavedModel, cohort: Cohort) -> Edit | None:
             "The samples' mutations name genes by Ensembl id, which the model does not know. "
             "Pass --gene-table with HGNC's table with the files, or train the model with it."
         )
-    return Translate(Translations(chain, names)) if chain or names else None
+    return Translate(Translations(chain, names), counterparts, cohort.build) if chain or names or counterparts else None
 
 
 def predict_samples(
@@ -75,7 +78,8 @@ def predict_samples(
     predictions = saved.model.predict(selection, executor, edits=edits, priors=priors, stage="Predicting")
     if model_build and not cohort.build:
         with_dna = np.isin(predictions.evidence, ["dna", "both"])
-        note = f"genome build not stated, taken to be {model_build}"
+        either = f" or {saved.counterparts.build}" if saved.counterparts else ""
+        note = f"genome build not stated, taken to be {model_build}{either}"
         predictions = replace(predictions, scores=predictions.scores.flag(with_dna, note))
     return predictions
 

@@ -15,7 +15,7 @@ from cupdask.report.performance import Tested, performance_sections
 from cupdask.report.sections import Section
 from cupdask.sampling.seeds import named_seed
 from cupdask.workflow.applying import is_small, predict_samples
-from cupdask.workflow.options import Cluster, Location, WorkerCount, checked, executor_for
+from cupdask.workflow.options import Cluster, Location, ModelLocation, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
 from cupdask.workflow.reports import model_version, write_report
 
@@ -24,8 +24,8 @@ _BY_CLASS = ("tumours", "recall", "precision", "pr_auc", "calls", "call_precisio
 
 @checked
 def compare(
-    old: Location,
-    new: Location,
+    old: ModelLocation,
+    new: ModelLocation,
     cohort: Location,
     *,
     out: Location,

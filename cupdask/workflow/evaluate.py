@@ -19,6 +19,7 @@ from cupdask.evaluation.finished_folds import FinishedFolds
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.catalogue import DEFAULT_MODEL, RECIPES, recipes
 from cupdask.models.folder import SavedModel, is_model, load_model
+from cupdask.models.packaged import locate_model
 from cupdask.models.predictions import Predictions
 from cupdask.report.performance import Tested, performance_sections
 from cupdask.workflow.applying import predict_samples
@@ -46,7 +47,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Cross-validate one model or several, write the results to `out`, and return its metrics.json.
 
-    A `model` that is the folder of a trained one is scored as it is, on the patients that it never saw.
+    A `model` that is packaged, or the folder of a trained one, is scored as it is, on the patients that it never saw.
     `hold_out` takes the XGBoost paper's single split in place of `folds`. `by` names columns of the sheet
     to break the results down by. `paired` is a cohort with other measurements of the same patients.
     `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set` and so on.
@@ -56,8 +57,8 @@ def evaluate(
     opened = open_cohort(cohort)
     resources = learning.resources(opened)
     columns, second = breakdown_columns(by, opened.samples), _paired_cohort(paired, opened)
-    folders = [name for name in model if name not in RECIPES and is_model(storage.absolute(name))]
-    trained = {storage.absolute(folder).rpartition("/")[2]: load_model(folder) for folder in folders}
+    folders = {name: url for name in model if name not in RECIPES and is_model(url := locate_model(name))}
+    trained = {url.rpartition("/")[2]: load_model(url) for url in folders.values()}
     plans = []
     for name, recipe in recipes([name for name in model if name not in folders], learning.set).items():
         recipe = recipe.suited_to(opened)

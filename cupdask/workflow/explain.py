@@ -28,7 +28,7 @@ from cupdask.report.gene_sections import enrichment_sections, heat_map_section, 
 from cupdask.report.mutation_sections import odds_sections, recurrence_sections
 from cupdask.report.sections import Section
 from cupdask.workflow.applying import evidence_edit, is_small
-from cupdask.workflow.options import Cluster, Location, Locations, WorkerCount, checked, executor_for
+from cupdask.workflow.options import Cluster, Location, Locations, ModelLocation, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder
 from cupdask.workflow.reports import model_version, write_report
 
@@ -37,7 +37,7 @@ _CALLS = {"all": "all calls", "nonsynonymous": "non-synonymous", "nonsynonymous-
 
 @checked
 def explain(
-    model: Location,
+    model: ModelLocation,
     cohort: Location | None = None,
     *,
     out: Location,

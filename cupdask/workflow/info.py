@@ -8,14 +8,15 @@ from cupdask.cohort.store import Cohort, open_cohort
 from cupdask.errors import InputError
 from cupdask.models.folder import SavedModel, is_model, load_model
 from cupdask.models.labels import renamed_types
-from cupdask.workflow.options import Location, checked
+from cupdask.models.packaged import model_card
+from cupdask.workflow.options import ModelLocation, checked
 
 
 @checked
-def info(path: Location) -> dict[str, Any]:
+def info(path: ModelLocation) -> dict[str, Any]:
     """Describe a cohort or a model, in a form that JSON can hold."""
     if is_model(path):
-        return describe_model(load_model(path))
+        return describe_model(load_model(path)) | {"card": model_card(path)}
     if is_cohort(path):
         return _describe_cohort(open_cohort(path))
     raise InputError(f"There is neither a cohort nor a model at {path}.")
@@ -47,7 +48,7 @@ def describe_model(saved: SavedModel) -> dict[str, Any]:
         "kind": "model",
         "model": saved.name,
         "build": saved.build,
-        "other_build": saved.translations.chain and saved.translations.chain.source,
+        "other_build": saved.counterparts and saved.counterparts.build,
         "gene_names": len(saved.translations.symbols),
         "evidence": list(model.predictor.needs),
         "classes": list(model.classes),

@@ -12,6 +12,7 @@ import cupdask
 from cupdask import storage
 from cupdask.errors import InputError, explain_invalid
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
+from cupdask.models.packaged import PACKAGED, locate_model
 from cupdask.workflow.learning import Learning
 from cupdask.workflow.options import Inputs
 
@@ -99,12 +100,15 @@ def read_job(path: str, data: str | None, out: str, seed: int | None = None) -> 
                 "cohort",
                 "batches",
                 "paired",
-                *_MODEL_OPTIONS.get(name, ()),
                 *(() if "batches" in options else _FILE_OPTIONS),
             }
             options |= {key: places.input(options[key]) for key in options.keys() & paths}
+            options |= {key: places.model(options[key]) for key in options.keys() & _MODEL_OPTIONS.get(name, ())}
             if name == "evaluate" and "model" in options:
-                options["model"] = [places.input(one) if "/" in str(one) else one for one in _each(options["model"])]
+                options["model"] = [
+                    places.model(one) if "/" in str(one) or str(one) in PACKAGED else one
+                    for one in _each(options["model"])
+                ]
             if kind.default_out:
                 options["out"] = places.output(options.get("out", kind.default_out))
             _fill_in(
@@ -143,6 +147,9 @@ class _Places:
             if isinstance(value, list)
             else self._resolve(value, self.data)
         )
+
+    def model(self, value: Any) -> Any:
+        return locate_model(value, self.input(value)) if isinstance(value, str) else value
 
     def output(self, value: Any) -> Any:
         return self._resolve(value, self.out)

@@ -20,6 +20,7 @@ from pydantic import (
 from cupdask import storage
 from cupdask.cluster.executor import Executor, InProcess
 from cupdask.errors import explain_invalid
+from cupdask.models.packaged import locate_model
 from cupdask.readers.variants import known_build
 
 Parameters = ParamSpec("Parameters")
@@ -35,6 +36,7 @@ def _as_list(value: Any) -> Any:
 
 
 Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1), AfterValidator(storage.absolute)]
+ModelLocation = Annotated[str, BeforeValidator(_as_text), Field(min_length=1), AfterValidator(locate_model)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[Annotated[str, BeforeValidator(_as_text)], ...], BeforeValidator(_as_list)]
 Cluster = Annotated[Any, BeforeValidator(_as_text)]

@@ -17,14 +17,14 @@ from cupdask.readers.cells import label_key
 from cupdask.readers.priors import read_priors
 from cupdask.workflow.applying import as_cohort, is_small, predict_samples
 from cupdask.workflow.input_files import InputFiles
-from cupdask.workflow.options import Cluster, Inputs, Location, WorkerCount, checked, executor_for
+from cupdask.workflow.options import Cluster, Inputs, Location, ModelLocation, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_table
 from cupdask.workflow.reports import clear_patient_reports, write_patient_reports
 
 
 @checked
 def predict(
-    model: Location,
+    model: ModelLocation,
     cohort: Location | None = None,
     *,
     out: Location,
@@ -37,6 +37,7 @@ def predict(
 ) -> pd.DataFrame:
     """Predict the samples of a cohort, or of files; write tables and reports to `out`, and return predictions.tsv.
 
+    `model` is a folder, or a packaged model: tcga-exome or msk-panel.
     `priors` is a table of how common each type is where the samples come from. `no_reports` leaves out the reports.
     `inputs` are the fields of `Inputs`, as for `ingest`. No `seed` changes the result.
     """

@@ -13,6 +13,7 @@ from cupdask.cluster.dask_job import dask_job, require_mounted
 from cupdask.cluster.kubernetes_api import create_dask_job
 from cupdask.cluster.profiles import BatchProfile, KubernetesProfile, read_profile
 from cupdask.errors import InputError
+from cupdask.models.packaged import PACKAGED
 from cupdask.readers.paths import expand_paths
 from cupdask.workflow.fingerprints import digest
 from cupdask.workflow.job import Step, batch_steps, default_out, read_job
@@ -100,4 +101,6 @@ def _require_shared(profile: KubernetesProfile, steps: list[Step], out: str) -> 
 
 
 def _files(step: Step) -> list[str]:
-    return [path for paths in step.files.values() for path in paths if isinstance(path, str)]
+    """A packaged model is wherever cupdask is installed."""
+    paths = (path for paths in step.files.values() for path in paths)
+    return [path for path in paths if isinstance(path, str) and path not in PACKAGED.values()]

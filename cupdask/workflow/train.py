@@ -1,6 +1,9 @@
 """The train step."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from cupdask.cluster.connect import connect
 from cupdask.cohort.store import open_cohort
@@ -9,10 +12,10 @@ from cupdask.models.background import fit_background
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.folder import SavedModel, require_free, save_model
 from cupdask.models.planner import train_model
-from cupdask.models.translating import needed_by
+from cupdask.models.translating import counterparts_of, needed_by
 from cupdask.workflow.info import describe_model
 from cupdask.workflow.learning import Learning
-from cupdask.workflow.options import Cluster, Location, WorkerCount, checked
+from cupdask.workflow.options import Cluster, Location, Text, WorkerCount, checked
 
 
 @checked
@@ -22,12 +25,16 @@ def train(
     out: Location,
     model: str = DEFAULT_MODEL,
     overwrite: bool = False,
+    omit_chain: bool = False,
+    credit: Annotated[Text, Field(max_length=300)] | None = None,
     cluster: Cluster = "local",
     workers: WorkerCount = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Train a model on a cohort's labelled samples, save it in the folder `out`, and describe it.
 
+    With `omit_chain`, it keeps its own variants' places on the other genome build, but not the chain that gave them.
+    `credit` is a line about the training data, for every patient report.
     `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set`.
     """
     learning = Learning(**options)
@@ -45,15 +52,16 @@ def train(
     with connect(cluster, workers) as connected:
         trained = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
         background = fit_background(trained, everyone, connected)
+        counterparts = counterparts_of(trained, translations.chain, opened.build, everyone.selection, connected)
 
     provenance = {
         "samples": len(everyone),
+        "credit": credit,
         "settings": recipe.model_dump(mode="json"),
         **learning.provenance(opened),
     }
-    saved = SavedModel(
-        model, opened.build, provenance, trained, background, needed_by(trained, opened.build, translations)
-    )
+    kept = needed_by(trained, opened.build, replace(translations, chain=None) if omit_chain else translations)
+    saved = SavedModel(model, opened.build, provenance, trained, background, kept, counterparts)
     require_free(out, overwrite)  # training takes a while, and another may have finished first
     save_model(saved, out)
     return describe_model(saved)

@@ -6,10 +6,12 @@ import pytest
 
 import cupdask
 from cupdask.cohort.store import open_cohort
+from cupdask.models.folder import load_model
 from cupdask.workflow.learning import Learning
 
 GRCH38_CHR1, GRCH37_CHR1 = 248_956_422, 249_250_621
 STRETCH = 40_000_000
+SHORT_PATH = {"inner_folds": 3, "n_lambdas": 8, "lambda_min_ratio": 0.05}
 TERMS = {
     "Missense_Mutation": "missense_variant",
     "Silent": "synonymous_variant",
@@ -55,14 +57,7 @@ def tables(cohort, tmp_path_factory):
 def versed(cohort, client, tables, tmp_path_factory):
     """A model that was trained with both tables."""
     folder = tmp_path_factory.mktemp("versed")
-    cupdask.train(
-        cohort,
-        model="recorded-variants",
-        out=folder,
-        set={"inner_folds": 3, "n_lambdas": 8, "lambda_min_ratio": 0.05},
-        cluster=client,
-        **tables,
-    )
+    cupdask.train(cohort, model="recorded-variants", out=folder, set=SHORT_PATH, cluster=client, **tables)
     return folder
 
 
@@ -100,6 +95,19 @@ def test_vcfs_on_the_other_build_get_the_answers_of_the_maf_without_a_chain(vers
     pd.testing.assert_frame_equal(probabilities(versed, tmp_path / "vcf"), expected)
     mislabelled = probabilities(versed, on_grch37(maf).assign(NCBI_Build="GRCh38"))
     assert np.abs(mislabelled - expected).max(axis=None) > 0.1
+
+
+def test_a_model_that_omits_its_chain_still_finds_its_variants(
+    cohort, client, tables, versed, maf, probabilities, tmp_path
+):
+    settings = {"model": "recorded-variants", "set": SHORT_PATH, "cluster": client, **tables}
+    cupdask.train(cohort, out=tmp_path / "m", omit_chain=True, **settings)
+    assert load_model(tmp_path / "m").translations.chain is None
+    expected = probabilities(versed, maf)
+    for calls in (maf, on_grch37(maf), on_grch37(maf).assign(NCBI_Build=""), maf.assign(NCBI_Build="")):
+        pd.testing.assert_frame_equal(probabilities(tmp_path / "m", calls), expected)
+    no_hot_spots = probabilities(tmp_path / "m", maf.assign(Start_Position=maf["Start_Position"] + STRETCH))
+    pd.testing.assert_frame_equal(probabilities(tmp_path / "m", maf.assign(NCBI_Build="GRCh37")), no_hot_spots)
 
 
 def test_a_model_without_the_tables_takes_them_with_the_files(model, maf, tables, probabilities):
