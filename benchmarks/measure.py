@@ -7,7 +7,6 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 
@@ -37,8 +36,7 @@ def cupdask(*arguments: object) -> Cost:
     def watch() -> None:
         while not ended.wait(0.25):
             with suppress(OSError, IndexError):  # a process may end while it is being read
-                children = (path.read_text().split() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
-                for pid in (process.pid, *map(int, chain.from_iterable(children))):
+                for pid in _family(process.pid):
                     kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
                     peaks[pid] = int(kilobytes) * 1024 / 1e9
 
@@ -50,3 +48,8 @@ def cupdask(*arguments: object) -> Cost:
     if status:
         raise SystemExit(f"cupdask {arguments[0]} failed")
     return Cost(seconds, peaks.pop(process.pid), max(peaks.values(), default=0))
+
+
+def _family(pid: int) -> list[int]:
+    children = (child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split())
+    return [pid, *(member for child in children for member in _family(int(child)))]

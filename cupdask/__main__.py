@@ -1,3 +1,3 @@
-from cupdask.cli.main import main
+from cupdask.cli.main import command
 
-raise SystemExit(main())
+raise SystemExit(command())

@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 from designs import DESIGNS, Design
-from scipy.io import mmwrite
 from scipy.special import log_softmax
 from threadpoolctl import threadpool_limits
 
@@ -93,9 +92,7 @@ def run_peers(design: Design, lambdas: FloatArray, rscript: str | None, python: 
     runs = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        mmwrite(folder / "X.mtx", design.X)
-        np.savetxt(folder / "y.txt", design.y, fmt="%d")
-        np.savetxt(folder / "lambdas.txt", lambdas)
+        design.write(folder, lambdas)
 
         def run(solver: str, command: list[Any], limit: float = math.inf) -> Run:
             process = subprocess.run(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, text=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.io import mmwrite
 from scipy.special import entr
 
 from cupdask.numerics.arrays import FloatArray, IntArray
@@ -35,6 +36,12 @@ MAF_COLUMNS = {
 class Design:
     X: sparse.csr_array
     y: IntArray
+
+    def write(self, folder: Path, lambdas: FloatArray) -> None:
+        """As the peers' scripts read it."""
+        mmwrite(folder / "X.mtx", self.X)
+        np.savetxt(folder / "y.txt", self.y, fmt="%d")
+        np.savetxt(folder / "lambdas.txt", lambdas)
 
 
 def tcga(data: Path, sheet: str) -> Design:

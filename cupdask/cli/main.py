@@ -1,18 +1,32 @@
 """The `cupdask` command."""
 
+import gc
 import json
 import sys
 from collections.abc import Sequence
 
 import cupdask
 from cupdask.cli.arguments import parse
+from cupdask.cluster.head_start import head_start
 from cupdask.errors import InputError
 
+_ALWAYS_ON_WORKERS = ("demo", "evaluate", "run", "train")
 
-def main(arguments: Sequence[str] | None = None) -> int:
+
+def command() -> int:
+    """`main`, for a process that does nothing else."""
+    gc.set_threshold(100_000)  # the imports make many objects and no garbage
+    status = main(own_process=True)
+    gc.freeze()  # spares a last walk over all of them
+    return status
+
+
+def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> int:
     """Exit status 0 on success, and 2 for a mistake that the user can put right."""
     try:
         options = parse(arguments)
+        if own_process and options["command"] in _ALWAYS_ON_WORKERS and options.get("cluster", "local") == "local":
+            head_start()
         _dispatch(options.pop("command"), options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster, Security
 from distributed.versions import VersionMismatchWarning
 
 from cupdask.cluster.environment import WORKER_VARIABLES
+from cupdask.cluster.head_start import start_method
 from cupdask.cluster.profiles import BatchProfile, LocalProfile, SchedulerProfile, profile_for, time_limit
 from cupdask.cluster.watch import watching
 from cupdask.cluster.workers import Workers
@@ -65,9 +66,9 @@ def _workers(cluster: str | os.PathLike | Client, n_workers: int | None) -> Iter
 def local_cluster(
     n_workers: int | None = None, memory_limit: int | None = None, local_directory: str | None = None
 ) -> Iterator[LocalCluster]:
-    """Single-threaded worker processes that, like their scheduler and dashboard, listen on loopback only."""
+    """Single-threaded worker processes that, like their scheduler, listen on loopback only."""
     with (
-        dask.config.set(_SETTINGS),
+        dask.config.set(_SETTINGS | {"distributed.worker.multiprocessing-method": start_method()}),
         patch.dict(os.environ),  # a nanny sets its worker's variables in this process
         _main_module_hidden(),
         LocalCluster(
@@ -76,7 +77,8 @@ def local_cluster(
             memory_limit=memory_limit or "auto",
             local_directory=local_directory,
             host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
+            dashboard_address=f"{_LOOPBACK}:0",  # the scheduler's web server runs even without a dashboard
+            scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):

@@ -1,5 +1,6 @@
 """Lazy Dask arrays over a selection. Each chunk is one block, read by the worker that needs it."""
 
+import sys
 from typing import Literal
 
 import dask
@@ -13,6 +14,11 @@ from cupdask.cohort.keys import KEY_LIMIT, text_keys
 from cupdask.cohort.selection import SampleBlock, Selection
 
 Unit = Literal["variant", "gene"]
+
+# sparse 0.19 spends a second of each process on compiling a check that is a few lines of plain NumPy.
+_gcxs = sys.modules[sparse.GCXS.__module__]
+if _plain := getattr(vars(_gcxs).get("_validate_gcxs_arrays"), "py_func", None):
+    vars(_gcxs)["_validate_gcxs_arrays"] = _plain
 
 
 def carrier_matrix(selection: Selection, unit: Unit = "variant", call_filter: CallFilter = "all") -> da.Array:
