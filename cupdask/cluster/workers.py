@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future as ThreadFuture
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -91,6 +92,15 @@ class Workers:
             return list(threads.map(strand, items))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+    @contextmanager
+    def meanwhile(self, strand: Callable[..., Result], *args: Any) -> Iterator[ThreadFuture[Result]]:
+        """Run `strand(*args, workers)` on whichever workers the enclosed work leaves idle."""
+        thread = ThreadPoolExecutor(1)
+        try:
+            yield thread.submit(strand, *args, replace(self, priority=self.priority - 1))
+        finally:
+            thread.shutdown(wait=False)
 
     @contextmanager
     def as_scheduler(self) -> Iterator[None]:

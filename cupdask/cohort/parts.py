@@ -1,6 +1,7 @@
 """Writing and reading the parts of a block. Each part is one Zarr group, with one writer."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -53,18 +54,23 @@ def write_calls(url: str, calls: pd.DataFrame, n_samples: int) -> None:
 
 def read_calls(url: str, rows: IntArray, columns: Sequence[str]) -> pd.DataFrame:
     """The calls of the samples `rows`, a line each; `row` is the sample's place in `rows`."""
-    indptr = _read(url, "indptr")
+    indptr, _ = _call_column(url, "indptr")
     burden = np.diff(indptr)[rows]
     wanted = np.repeat(indptr[rows] - (np.cumsum(burden) - burden), burden) + np.arange(burden.sum())
-    variants = _read(url, "indices")[wanted]
+    variants = _call_column(url, "indices")[0][wanted]
     calls: dict[str, Any] = {"row": np.repeat(np.arange(len(rows), dtype=np.int32), burden)}
     for name in columns:
-        values = _read(url, name)[variants if name in VARIANT_COLUMNS else wanted]
-        if name in _TEXT_COLUMNS:
-            levels = pd.Index(read_names(url, f"{name}_levels"), dtype=str)
-            values = pd.Categorical.from_codes(values, levels, validate=False)
-        calls[name] = values
+        values, levels = _call_column(url, name)
+        values = values[variants if name in VARIANT_COLUMNS else wanted]
+        calls[name] = values if levels is None else pd.Categorical.from_codes(values, dtype=levels, validate=False)
     return pd.DataFrame(calls, copy=False)
+
+
+@lru_cache(maxsize=64)  # about six blocks, which every fold reads again; a part never changes
+def _call_column(url: str, name: str) -> tuple[np.ndarray, pd.CategoricalDtype | None]:
+    if name not in _TEXT_COLUMNS:
+        return _read(url, name), None
+    return _read(url, name), pd.CategoricalDtype(pd.Index(read_names(url, f"{name}_levels"), dtype=str))
 
 
 def no_calls(columns: Sequence[str]) -> pd.DataFrame:

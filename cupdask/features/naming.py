@@ -40,4 +40,6 @@ def _genes_among(block: SampleBlock, keys: IntArray) -> set[str]:
 def _first_calls(block: SampleBlock, keys: IntArray) -> pd.DataFrame:
     calls = block.read_calls((*VARIANT_COLUMNS, *CALL_COLUMNS))
     calls = calls[calls["key"].isin(keys)].drop_duplicates("key")
-    return calls.astype(dict.fromkeys(("chromosome", "ref", "alt", "gene", "protein_change"), str))
+    # astype would convert all the levels, of which few are left.
+    texts = {name: own.cat.categories[own.cat.codes] for name, own in calls.select_dtypes("category").items()}
+    return calls.assign(**texts)

@@ -17,12 +17,11 @@ class LassoRecipe(PathSettings, MutationRecipe):
     def fit(self, training: TrainingSet, prepared: Screened, workers: Workers) -> Fit:
         design = self.design(prepared)
         blocks = labelled_blocks(training, design.union, design.folds, self.block_rows, workers)
-        fitted = fit_lasso(blocks, len(training.classes), design.masks, self, workers)
+        with workers.meanwhile(fit_assay, training.selection) as assay:
+            fitted = fit_lasso(blocks, len(training.classes), design.masks, self, workers)
         held_out = Scores.concatenate(workers.map(_held_out_scores, blocks, workers.put(fitted.by_fold)))
         final = Linear(fitted.final.coef[design.masks[-1]], fitted.final.intercept)
-        return Fit(
-            MutationPredictor(design.final, final, fit_assay(training.selection, workers)), held_out, fitted.chosen
-        )
+        return Fit(MutationPredictor(design.final, final, assay.result()), held_out, fitted.chosen)
 
 
 def _held_out_scores(rows: LabelledRows, by_fold: list[Linear]) -> Scores:
