@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from cupdask.report.files import report_names
+
 Options = Mapping[str, Any]
 Lines = Iterator[str | Table]
 
@@ -95,7 +97,8 @@ def _predict(table: Any, options: Options) -> Lines:
     n_called = (table["call"] != "").sum()
     yield f"Called {n_called:,} of {len(table):,} samples. All are in {options['out']}/predictions.tsv."
     if not options.get("no_reports"):
-        yield f"The patient reports are listed in {options['out']}/reports/index.html."
+        page = report_names(table["sample"].tolist())[0] if len(table) == 1 else "index.html"
+        yield f"{'The report is' if len(table) == 1 else 'The reports are listed in'} {options['out']}/reports/{page}."
     yield "For research use."
 
 
