@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SERVERS ?= build/servers
 
-.PHONY: install demo test test-servers lint pins
+.PHONY: install demo test test-servers test-install lint models pins
 
 install: .venv/installed
 
@@ -16,11 +16,22 @@ test: install
 test-servers: install
 	CUPDASK_SERVERS="$(abspath $(SERVERS))" $(BIN)/pytest tests/servers
 
+test-install: install
+	.ci/check-install
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs CUPDASK_DATA. Bring each model's card up to date afterwards.
+models: install
+	for name in tcga-exome msk-panel; do \
+		$(BIN)/cupdask run jobs/$$name.toml --data "$$CUPDASK_DATA" || exit; \
+		rm cupdask/trained/$$name/arrays-*.npz; \
+		cp results/$$name/model/model.json results/$$name/model/arrays-*.npz cupdask/trained/$$name || exit; \
+	done
 
 pins: install
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

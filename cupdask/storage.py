@@ -33,7 +33,7 @@ def filesystem(url: str) -> tuple[AbstractFileSystem, str]:
         # Other processes write to the same folders, so a remembered listing may be stale.
         fs, path = url_to_fs(url, use_listings_cache=False)
     except ImportError as error:
-        remedy = "Run pip install '.[s3]' in cupdask's checkout." if url.startswith("s3:") else str(error)
+        remedy = "Run pip install 'cupdask[s3]'." if url.startswith("s3:") else str(error)
         raise InputError(f"{url} needs a package that is not installed. {remedy}") from None
     except ValueError as error:
         raise InputError(f"{url} cannot be opened: {error}.") from None

@@ -35,5 +35,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError:
         raise InputError(
-            f"This cluster needs {module}, which is not installed. Run pip install '.[{extra}]' in cupdask's checkout."
+            f"This cluster needs {module}, which is not installed. Run pip install 'cupdask[{extra}]'."
         ) from None

@@ -21,10 +21,9 @@ from cupdask.readers.cells import name_key
 from cupdask.readers.gene_names import gene_name
 from cupdask.readers.panels import read_panels
 from cupdask.readers.paths import expand_paths
-from cupdask.readers.sheet import tidy_sheet
 from cupdask.workflow.ingest_report import IngestReport
 from cupdask.workflow.input_files import InputFiles, Staged
-from cupdask.workflow.listing import sheet_source
+from cupdask.workflow.listing import found_samples, sheet_source
 from cupdask.workflow.reading import ENSEMBL_GENES, Reading
 
 
@@ -65,10 +64,7 @@ def write_batch(
     build = _one_build(staged.calls.builds, cohort)
     _require_shared_genes(staged, cohort)
     if sheet is None:
-        sheet = tidy_sheet(
-            pd.DataFrame({"sample": sorted(set().union(*staged.samples.values()))}, dtype=str), "the files"
-        )
-        cohort.require_new(sheet["sample"], "the files")
+        sheet = found_samples(files, sorted(set().union(*staged.samples.values())), cohort)
     notes = _match_samples(sheet, staged, sheet_source(files))
     if merged := sorted(staged.calls.in_several_files):
         notes.append(f"In several mutation files, whose calls were merged: {_samples(merged)}.")

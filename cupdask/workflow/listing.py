@@ -31,9 +31,26 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
     return sheet
 
 
+def found_samples(files: InputFiles, ids: list[str], cohort: Cohort) -> pd.DataFrame:
+    """The sheet of the samples that the files named, where none was given."""
+    patient = _one_patient(files)
+    if patient and len(ids) > 1:
+        raise InputError(
+            f"--{next(iter(patient)).replace('_', '-')} describes one patient, but the files hold {some_of(ids)}. "
+            "Give --sample ID, or a sheet with such columns."
+        )
+    sheet = tidy_sheet(pd.DataFrame({"sample": ids, **patient}, dtype=str), "the options" if patient else "the files")
+    cohort.require_new(sheet["sample"], "the files")
+    return sheet
+
+
 def sheet_source(files: InputFiles) -> str:
     inputs = files.inputs
     return inputs.samples or inputs.study or ("the options" if inputs.sample else "the files")
+
+
+def _one_patient(files: InputFiles) -> dict[str, str]:
+    return files.inputs.model_dump(include=_OF_ONE_PATIENT, exclude_none=True)
 
 
 def _sheet(files: InputFiles) -> pd.DataFrame | None:
@@ -41,13 +58,13 @@ def _sheet(files: InputFiles) -> pd.DataFrame | None:
     has_sheet = bool(inputs.samples or inputs.study)
     if inputs.label_column and not has_sheet:
         raise InputError("--label-column names a column of a sheet. Give the sheet with --samples.")
-    if patient := inputs.model_dump(include=_OF_ONE_PATIENT, exclude_none=True):
-        if has_sheet or not inputs.sample:
+    if patient := _one_patient(files):
+        if has_sheet:
             raise InputError(
                 "--sample, with --biopsy-site, --sex, --age and --assay, describes one patient in place of a sheet. "
-                "Give either --sample ID, or a sheet with such columns."
+                "Give either these options, or a sheet with such columns."
             )
-        return tidy_sheet(pd.DataFrame([patient]), sheet_source(files))
+        return tidy_sheet(pd.DataFrame([patient]), "the options") if inputs.sample else None
     if inputs.samples and plain_file_name(inputs.samples).lower().endswith(".cls"):
         return _labelled_columns(inputs.samples, list(files.sizes.get(schema.EXPRESSION, ())))
     if inputs.samples:

@@ -122,7 +122,7 @@ def test_a_missing_extra_names_its_install_command(job, monkeypatch, module, kin
     monkeypatch.setitem(sys.modules, module, None)
     job.write_text("[simulate]")
     out = "/data/out" if kind == "kubernetes" else "out"
-    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install 'cupdask\[{extra}\]'"):
         submit(job, cluster=DEPLOY / f"{kind}.toml", out=out)
 
 

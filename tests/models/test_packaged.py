@@ -1,0 +1,93 @@
+"""The packaged models, on a simulated tumour and, where there are real cohorts, on other files than they learnt from."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cupdask
+from cupdask.models.folder import load_model
+from cupdask.models.packaged import PACKAGED
+from cupdask.workflow.job import read_job
+
+EXAMPLE = Path(__file__).parents[2] / "examples/simulated-tumour.maf"
+ON_GRCH38 = {25398284: 25245350, 112175639: 112839942, 112173917: 112838220, 7578406: 7675088}
+COLORECTAL = {"tcga-exome": "COADREAD", "msk-panel": "Colorectal Cancer"}
+
+
+@pytest.fixture
+def predict(tmp_path):
+    def predict(model, calls, **inputs):
+        calls.to_csv(tmp_path / "in.maf", sep="\t", index=False)
+        table = cupdask.predict(model, mutations=tmp_path / "in.maf", out=tmp_path / "out", no_reports=True, **inputs)
+        return table.iloc[0]
+
+    return predict
+
+
+@pytest.fixture(scope="module")
+def maf():
+    return pd.read_csv(EXAMPLE, sep="\t", comment="#")
+
+
+@pytest.mark.parametrize("name", PACKAGED)
+def test_one_maf_gives_the_same_call_on_either_build_and_with_old_gene_names(name, maf, predict):
+    expected = predict(name, maf)
+    assert expected["call"] == COLORECTAL[name]
+    lifted = maf.replace({"Start_Position": ON_GRCH38, "Hugo_Symbol": {"KRAS": "KRAS2"}})
+    for build in ("GRCh38", ""):
+        assert predict(name, lifted.assign(NCBI_Build=build))["p1"] == pytest.approx(expected["p1"], abs=1e-6)
+    assert predict(name, lifted)["p1"] != pytest.approx(expected["p1"], abs=1e-4)  # GRCh38 places, stated as GRCh37
+
+
+@pytest.mark.parametrize(("name", "n_types"), [("tcga-exome", 32), ("msk-panel", 22)])
+def test_a_packaged_model_is_small_has_a_card_and_holds_no_sample_or_chain(name, n_types):
+    folder, facts = Path(PACKAGED[name]), cupdask.info(name)
+    assert sum(file.stat().st_size for file in folder.iterdir()) < 8e6
+    assert len(facts["classes"]) == n_types
+    assert [kind for kind in facts["classes"] if kind not in Path(facts["card"]).read_text()] == []
+    assert not re.search(r"TCGA-\w\w-|P-\d{7}", (folder / "model.json").read_text())
+    assert load_model(folder).translations.chain is None
+
+
+def test_expression_is_flagged_as_not_used_and_changes_nothing(maf, predict, write):
+    expression = write("rna.tsv", "gene SIMULATED-1", "ALB 900", "KRAS 12", "TP53 30")
+    answer = predict("tcga-exome", maf, expression=expression)
+    assert (answer["flags"], answer["evidence"]) == ("expression not used by this model", "dna")
+    assert answer["p1"] == predict("tcga-exome", maf)["p1"]
+
+
+def test_one_patients_facts_need_no_sample_id_unless_the_files_hold_several(maf, predict):
+    facts = {"sex": "F", "age": "61"}
+    answer = predict("tcga-exome", maf, **facts)
+    assert answer["p1"] == predict("tcga-exome", maf, sample="P1", **facts)["p1"] != predict("tcga-exome", maf)["p1"]
+    with pytest.raises(cupdask.InputError, match=r"--sex describes one patient, but the files hold 'B'"):
+        predict("tcga-exome", pd.concat([maf, maf.assign(Tumor_Sample_Barcode="B")]), **facts)
+
+
+def test_the_report_credits_the_training_data(tmp_path):
+    cupdask.predict("msk-panel", mutations=EXAMPLE, out=tmp_path)
+    assert "Open Database License" in (tmp_path / "reports/SIMULATED-1.html").read_text()
+
+
+def test_a_users_model_goes_before_the_packaged_one_but_another_folder_does_not(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.toml").write_text('[predict]\nmodel = "msk-panel"\nmutations = "a.maf"')
+
+    def used():
+        (step,) = read_job(str(tmp_path / "job.toml"), None, str(tmp_path))
+        return cupdask.info("msk-panel")["model"], cupdask.info(step.options["model"])["model"]
+
+    (tmp_path / "msk-panel").mkdir()
+    assert used() == ("ensemble", "ensemble")
+    shutil.copytree(model, tmp_path / "msk-panel", dirs_exist_ok=True)
+    assert used() == ("hidden-genome", "hidden-genome")
+
+
+def test_a_gdc_maf_on_grch38_is_read_as_it_comes(data, tmp_path):
+    maf = data / "formats/mutations/gdc/TCGA-LUAD.wxs.aliquot_ensemble_masked.maf.gz"
+    assert cupdask.predict("tcga-exome", mutations=maf, out=tmp_path)[["call", "flags"]].values.tolist() == [
+        ["LUAD", ""]
+    ]

@@ -1,0 +1,52 @@
+"""Cohorts and models of every released format open whole, and give the answers that they gave then."""
+
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cupdask
+from cupdask.cohort import schema
+from cupdask.cohort.store import open_cohort
+from cupdask.models import folder
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda archive: archive.name)
+def frozen(request, tmp_path_factory):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(unpacked := tmp_path_factory.mktemp("frozen"), filter="data")
+    return unpacked
+
+
+def test_todays_formats_are_frozen_with_every_class_that_a_model_may_hold():
+    name = f"simulated-cohort-{schema.FORMAT_VERSION}-model-{folder.FORMAT_VERSION}.tar.xz"
+    with tarfile.open(Path(__file__).parent / name) as archive:
+        manifests = (archive.extractfile(one).read().decode() for one in archive if one.name.endswith("model.json"))
+        stored = set(re.findall(r'"type": "([^"]+)"', "".join(manifests)))
+    assert folder._CODEC.classes.keys() - stored == set()
+
+
+def test_the_cohort_has_its_sheet_and_takes_a_new_batch(frozen, write_maf, tmp_path):
+    cohort = shutil.copytree(frozen / "cohort.zarr", tmp_path / "cohort.zarr")
+    sheet = pd.read_csv(frozen / "samples.tsv", sep="\t", dtype=str, keep_default_na=False)
+    pd.testing.assert_frame_equal(open_cohort(cohort).samples[list(sheet)], sheet)
+    cupdask.ingest(cohort, mutations=write_maf("new.maf", "NEW OLDV 1 509 C T Silent"))
+    calls = open_cohort(cohort).everyone().blocks[-1].read_calls(["gene", "position"])
+    assert calls.to_numpy().tolist() == [[0, "V", 500]]  # by the chain and the gene table that the cohort kept
+
+
+def test_every_model_gives_its_answers_and_a_report(frozen, read_tsv, tmp_path):
+    models = sorted((frozen / "models").iterdir())
+    assert len(models) >= 7
+    for model in models:
+        cupdask.predict(model, frozen / "cohort.zarr", out=tmp_path, no_reports=model.name != "ensemble")
+        for table, loose in {"probabilities.tsv": [], "predictions.tsv": ["flags"]}.items():
+            then, now = read_tsv(frozen / "answers" / model.name / table), read_tsv(tmp_path / table)
+            columns = then.columns.difference(loose)
+            pd.testing.assert_frame_equal(now[columns], then[columns], atol=1e-4, obj=model.name)
+        assert (tmp_path / "reports/index.html").exists() == (model.name == "ensemble")
