@@ -1,4 +1,4 @@
-"""The default model on the real cohorts. Name the parts to run; the default is all. Results stay in --out."""
+"""The default model, beyond what the jobs measure. Name the parts to run; the default is all."""
 
 import argparse
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from measure import cupdask, data_folder
 
-DATA = data_folder()
+DATA, JOBS = data_folder(), Path(__file__).parents[1] / "jobs"
 TCGA = ["--mutations", DATA / "tcga/maf", "--spectra", DATA / "tcga/sbs96.tsv.gz", DATA / "tcga/id83.tsv.gz"]
 MSK = DATA / "msk_impact"
 PANELS = [
@@ -18,7 +18,6 @@ PANELS = [
     "--panels",
     MSK / "panels.tsv",
 ]
-NORMALS = ["--normal-tissues", DATA / "reference/hpa_gtex_consensus_ntpm.tsv.gz"]
 FIGURES = [
     "macro_pr_auc",
     "top1_accuracy",
@@ -65,16 +64,16 @@ def evaluate(cohort, *options):
     )
 
 
-def predicted(model, sheet, *inputs):
-    cupdask("predict", model, "--samples", sheet, *inputs, "--no-reports", "--out", model.parent / "calls")
-    return read(model.parent / "calls/predictions.tsv").merge(read(sheet)[["sample", "cancer_type"]])
+def predicted(model, out, *inputs):
+    cupdask("predict", model, *inputs, "--no-reports", "--out", out / "calls")
+    return read(out / "calls/predictions.tsv")
 
 
 def seven_sites(out):
     evaluate(ingested(out / "seven_sites.zarr", DATA / "tcga/samples_7_sites.tsv", *TCGA))
 
 
-def pan_cancer(out):
+def pipelines(out):
     gdc = read(DATA / "tcga_gdc/samples.tsv").query("cancer_type in ('BLCA', 'GBM', 'KIRC', 'KIRP', 'LIHC')")
     lifted = ingested(
         out / "gdc.zarr",
@@ -88,27 +87,23 @@ def pan_cancer(out):
 
 
 def speed(out):
-    cohort, model = ingested(out / "pan_cancer.zarr", DATA / "tcga/samples.tsv", *TCGA), out / "pan_cancer_model"
-    print(f"train: {cupdask('train', cohort, '--out', model, '--overwrite')}")
-    print(f"predict: {cupdask('predict', model, cohort, '--no-reports', '--out', out / 'calls')}")
+    """The job that makes tcga-exome does not train again while its model is in --out."""
+    print(f"ingest and train: {cupdask('run', JOBS / 'tcga-exome.toml', '--data', DATA, '--out', out / 'tcga-exome')}")
+    command = "predict", "tcga-exome", out / "tcga-exome/cohort.zarr", "--no-reports", "--out", out / "calls"
+    print(f"predict: {cupdask(*command)}")
 
 
-def panel(out):
-    evaluate(ingested(out / "panel.zarr", MSK / "samples_22_types.tsv", *PANELS), "--set", "biopsy_site=false")
-
-
-def unknown_primaries(out):
-    cupdask(
-        "train",
-        ingested(out / "panel.zarr", MSK / "samples_22_types.tsv", *PANELS),
-        "--seed",
-        SEED,
-        "--out",
-        out / "panel_model",
-        "--overwrite",
-    )
-    calls = predicted(out / "panel_model", MSK / "samples_cup.tsv", *PANELS)["call"]
-    print(f"unknown primaries called: {(calls != '').sum()} of {len(calls)}")
+def other_studies(out):
+    """The leukaemias are TCGA's, from another calling pipeline; the thyroid cancers are of another MSK study."""
+    studies = {
+        "tcga-exome": ("--mutations", DATA / "formats/mutations/maftools/tcga_laml.maf.gz"),
+        "msk-panel": ("--study", DATA / "formats/mutations/cbioportal/thyroid_mskcc_2016"),
+    }
+    for model, inputs in studies.items():
+        table = predicted(model, out, *inputs)
+        print(f"{model} on {len(table)} of {inputs[1].name}")
+        for column in ("top1", "call"):
+            print(f"  {column}: {table[column].value_counts().head(6).to_dict()}")
 
 
 def unknown_types(out, n_groups=2):
@@ -126,30 +121,22 @@ def unknown_types(out, n_groups=2):
             "train", cohort, "--seed", SEED, "--set", "biopsy_site=false", "--out", out / "other_model", "--overwrite"
         )
         asked.to_csv(out / "asked.tsv", sep="\t", index=False)
-        tables.append(predicted(out / "other_model", out / "asked.tsv", *PANELS))
-    table = pd.concat(tables)
+        tables.append(predicted(out / "other_model", out, "--samples", out / "asked.tsv", *PANELS))
+    table = pd.concat(tables).merge(everyone[["sample", "cancer_type"]])
     called = table[table["call"] != ""]
     print(f"tumours outside the 22 types called: {len(called)} of {len(table)}")
     print(called.value_counts(["cancer_type", "call"]).head(6))
 
 
-def multimodal(out):
-    expression = "--expression", DATA / "expression/tcga/expression.tsv.gz"
-    cohort, su = (
-        ingested(out / "multimodal.zarr", DATA / "multimodal/samples.tsv", *TCGA, *expression),
-        DATA / "expression/su2001_array",
-    )
-    evaluate(cohort, *NORMALS)
-    cupdask("train", cohort, *NORMALS, "--seed", SEED, "--out", out / "multimodal_model", "--overwrite")
-    table = predicted(out / "multimodal_model", su / "samples.tsv", "--expression", su / "expression.tsv.gz")
-    unknown = table[table["cancer_type"].isin(["ovary", "pancreas", "bladder"])]
+def unknown_organs(out):
+    cupdask("run", JOBS / "multimodal.toml", "--data", DATA, "--out", out / "multimodal")
+    sheet, matrix = (DATA / "expression/su2001_array" / name for name in ("samples.tsv", "expression.tsv.gz"))
+    table = predicted(out / "multimodal/model", out, "--samples", sheet, "--expression", matrix)
+    unknown = table[read(sheet)["cancer_type"].isin(["ovary", "pancreas", "bladder"])]
     print(f"su2001 tumours of unknown types called: {(unknown['call'] != '').sum()} of {len(unknown)}")
 
 
-PARTS = {
-    part.__name__: part
-    for part in (seven_sites, pan_cancer, speed, panel, unknown_primaries, unknown_types, multimodal)
-}
+PARTS = {part.__name__: part for part in (seven_sites, pipelines, speed, other_studies, unknown_types, unknown_organs)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="|".join(PARTS))
 parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))

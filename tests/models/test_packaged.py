@@ -1,4 +1,4 @@
-"""The packaged models, on a simulated tumour and, where there are real cohorts, on other files than they learnt from."""
+"""The packaged models, on a simulated tumour and on a real file."""
 
 import re
 import shutil
@@ -88,6 +88,5 @@ def test_a_users_model_goes_before_the_packaged_one_but_another_folder_does_not(
 
 def test_a_gdc_maf_on_grch38_is_read_as_it_comes(data, tmp_path):
     maf = data / "formats/mutations/gdc/TCGA-LUAD.wxs.aliquot_ensemble_masked.maf.gz"
-    assert cupdask.predict("tcga-exome", mutations=maf, out=tmp_path)[["call", "flags"]].values.tolist() == [
-        ["LUAD", ""]
-    ]
+    answer = cupdask.predict("tcga-exome", mutations=maf, out=tmp_path).iloc[0]
+    assert (answer["call"], answer["flags"]) == ("LUAD", "")
