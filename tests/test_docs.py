@@ -1,14 +1,22 @@
+import gzip
+import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import cupdask
+from cupdask.cli.arguments import parse
 from cupdask.workflow.job import read_job
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted(ROOT.glob("cupdask/trained/*/*.md"))]
+JOBS = sorted((ROOT / "jobs").glob("*.toml"))
 
 
 def examples(language):
@@ -20,6 +28,46 @@ def examples(language):
 def test_python_examples_run(code, tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_tutorial_runs_from_top_to_bottom(tmp_path):
+    for folder in ("examples", "deploy"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S))
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=os.environ | path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "#SBATCH" in done.stdout
+    assert (tmp_path / "results/one/reports/SIMULATED-1.html").exists()
+    by_hand, by_job = (tmp_path / f"results/{out}/predictions.tsv" for out in ("calls", "study/predictions"))
+    assert by_hand.read_text() == by_job.read_text()
+
+
+@pytest.mark.parametrize("page", [*PAGES, *JOBS], ids=lambda page: page.stem)
+def test_commands_on_files_that_we_lack_are_at_least_well_formed(page):
+    for command in re.findall(r"^(?:#? {3,})?cupdask ([a-z]+ .*--.*)", page.read_text().replace("\\\n", ""), re.M):
+        words = shlex.split(command, comments=True)
+        assert parse(words)["command"] == words[0]
+
+
+def test_the_tcga_script_writes_a_sheet_that_links_dna_to_rna(tmp_path, write, write_maf, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    maf = write_maf("a.maf", "TCGA-00-0001-01A-1D TP53 17 5 C T Silent", "TCGA-00-0002-06A-1D TP53 17 5 C T Silent")
+    Path("mc3.v0.2.8.PUBLIC.maf.gz").write_bytes(gzip.compress(maf.read_bytes()))
+    matrix = "EBPlusPlusAdjustPANCAN_IlluminaHiSeq_RNASeqV2.geneExp.tsv"
+    write(matrix, "gene_id TCGA-00-0001-01A-1R TCGA-00-0001-11A-1R", "TP53|7157 3 4", "ALB|213 5 6")
+    patients = {
+        "bcr_patient_barcode": ["TCGA-00-0001", "TCGA-00-0002"],
+        "type": ["READ", "SKCM"],
+        "gender": ["MALE", "FEMALE"],
+        "age_at_initial_pathologic_diagnosis": [60, None],
+    }
+    pd.DataFrame(patients).to_excel("TCGA-CDR-SupplementalTableS1.xlsx", engine="xlsxwriter")
+    runpy.run_path(str(ROOT / "examples/tcga_sheet.py"))
+    cupdask.ingest("c", samples="samples.tsv", mutations="mc3.v0.2.8.PUBLIC.maf.gz", expression=matrix)
+    facts = cupdask.info("c")
+    assert (facts["cancer_types"], facts["normals"]) == ({"COADREAD": 1, "SKCM": 1}, 1)
+    assert (facts["samples"], facts["measured"]["mutations"], facts["measured"]["expression"]) == (3, 2, 2)
 
 
 @pytest.mark.parametrize("text", examples("toml"))

@@ -31,6 +31,8 @@ def _pairs(path: str) -> list[tuple[str, str]]:
     name, _, suffix = file.rpartition(".") if "." in file else (file, "", "")
     if suffix.lower() == "bed":
         return [(name, gene) for gene in _bed_genes(path)]
+    if file.lower().startswith("data_gene_panel_") and (pairs := _cbioportal_pairs(path)):
+        return pairs
     with open_table(path, score_by_names(_COLUMNS)) as table:
         places = match_columns(table.names, _COLUMNS, path) if table.has_header else {}
         if len(places) < len(_COLUMNS):
@@ -45,6 +47,13 @@ def _pairs(path: str) -> list[tuple[str, str]]:
                 if not is_missing(gene):
                     pairs.append((panel, gene))
     return pairs
+
+
+def _cbioportal_pairs(path: str) -> list[tuple[str, str]]:
+    with open_text(path) as text:
+        lines = (line.partition(":") for line in islice(text, MAX_ENTRIES))
+        fields = {key.strip().lower(): value.replace(",", " ").split() for key, _, value in lines}
+    return [(panel, gene) for panel in fields.get("stable_id", [])[:1] for gene in fields.get("gene_list", [])]
 
 
 def _bed_genes(path: str) -> Iterator[str]:

@@ -2,6 +2,7 @@ import pytest
 
 from cupdask.errors import InputError
 from cupdask.readers.lists import read_gene_list, read_label_map
+from cupdask.readers.panels import read_panels
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,9 @@ def test_a_label_map_needs_no_header_and_may_leave_a_class_out(write, text):
 def test_a_label_with_two_targets_is_refused(write):
     with pytest.raises(InputError, match=r"line 2.*both 'Bowel' and 'Colon'"):
         read_label_map(write("COAD,Bowel\ncoad,Colon\n"))
+
+
+def test_a_cbioportal_panel_goes_by_its_stable_id(tmp_path):
+    path = tmp_path / "data_gene_panel_small.txt"
+    path.write_bytes(b"stable_id: SMALL3\r\ndescription: Three genes: a test\r\ngene_list:\tTP53\tkras\tAPC\r\n")
+    assert read_panels([str(path)]) == {"SMALL3": ("APC", "KRAS", "TP53")}
