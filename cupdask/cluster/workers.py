@@ -62,7 +62,11 @@ class Workers:
                 self.tally.add(finished=1)
 
         self.turns.begin()
-        future = self.client.submit(_SingleThreaded(function), *args, pure=False, priority=self.priority)
+        try:
+            future = self.client.submit(_SingleThreaded(function), *args, pure=False, priority=self.priority)
+        except BaseException:
+            self.turns.end()
+            raise
         if self.tally:
             self.tally.add(submitted=1)
         future.add_done_callback(ended)
