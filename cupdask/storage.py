@@ -1,5 +1,6 @@
 """Files and folders at a local path or any fsspec URL."""
 
+import os
 import sys
 import uuid
 from collections.abc import Iterator
@@ -23,7 +24,10 @@ _buckets_reached: set[tuple[AbstractFileSystem, str]] = set()
 def absolute(location: Location) -> str:
     """A spelling of `location` that means the same in every process, whatever its working folder."""
     text = str(location)
-    return text.rstrip("/") if "://" in text else str(Path(text).expanduser().resolve())
+    if "://" in text:
+        return text.rstrip("/")
+    # Path.expanduser raises for a name such as ~draft, which a shell leaves as it is.
+    return str(Path(os.path.expanduser(text)).resolve())  # noqa: PTH111
 
 
 def filesystem(url: str) -> tuple[AbstractFileSystem, str]:

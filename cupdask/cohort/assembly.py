@@ -16,7 +16,7 @@ from cupdask.readers.vocabulary import CONSEQUENCES, SBS96
 SAMPLES_PER_BLOCK = 1024
 CALLS_PER_BLOCK = 1_000_000
 
-GRAVEST_FIRST = (
+_GRAVEST_FIRST = (
     "frameshift",
     "nonsense",
     "splice_site",
@@ -73,13 +73,7 @@ def write_block(plan: BlockPlan) -> tuple[BlockEntry, pd.DataFrame]:
     if len(calls):
         parts.write_calls(place(schema.MUTATIONS), calls, n_samples)
     for kind in schema.EVIDENCE[1:]:
-        features, values = _gathered(plan.spans.get(kind, ()), n_samples)
-        if kind == schema.PANEL:
-            features, values = _on_panel(plan.samples["assay"], plan.panels)
-        if kind == schema.SBS96 and plan.has_context:
-            counted = _counted_spectra(calls, plan.sequenced)
-            tabled = pd.DataFrame(values, columns=features).reindex(columns=SBS96).to_numpy(np.float32)
-            features, values = SBS96, np.where(np.isnan(tabled), counted, tabled)
+        features, values = _matrix(plan, kind, calls)
         measured[kind] = ~np.isnan(values).all(axis=1)
         if measured[kind].any():
             parts.write_matrix(place(kind), features, values)
@@ -88,12 +82,23 @@ def write_block(plan: BlockPlan) -> tuple[BlockEntry, pd.DataFrame]:
     return entry, measured
 
 
+def _matrix(plan: BlockPlan, kind: str, calls: pd.DataFrame) -> tuple[tuple[str, ...], FloatArray]:
+    """The features and values of one kind of evidence. A table's spectrum goes before one counted from the calls."""
+    if kind == schema.PANEL:
+        return _on_panel(plan.samples["assay"], plan.panels)
+    features, values = _gathered(plan.spans.get(kind, ()), len(plan.samples))
+    if kind == schema.SBS96 and plan.has_context:
+        tabled = pd.DataFrame(values, columns=features).reindex(columns=SBS96).to_numpy(np.float32)
+        return SBS96, np.where(np.isnan(tabled), _counted_spectra(calls, plan.sequenced), tabled)
+    return features, values
+
+
 def _distinct_calls(plan: BlockPlan) -> pd.DataFrame:
     """One call for each sample and variant. Of repeated rows, the one with the gravest consequence stays."""
     calls = read_staged_calls([span for span, _ in plan.spans.get(schema.MUTATIONS, ())])
     ids = pd.Index(file_ids(plan.samples, schema.MUTATIONS))
     calls["row"] = ids.get_indexer(calls["sample"].cat.categories)[calls["sample"].cat.codes]
-    gravity = pd.Index(GRAVEST_FIRST).get_indexer(CONSEQUENCES)[calls["consequence"]]
+    gravity = pd.Index(_GRAVEST_FIRST).get_indexer(CONSEQUENCES)[calls["consequence"]]
     row, key = calls["row"].to_numpy(), calls["key"].to_numpy()
     order = np.lexsort((calls["channel"] < 0, gravity, key, row))
     first = (np.diff(row[order], prepend=-1) != 0) | (np.diff(key[order], prepend=-1) != 0)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cupdask.numerics.arrays import BoolArray, IntArray
+from cupdask.readers.channels import base_codes, encode_bases
 from cupdask.readers.vocabulary import CONSEQUENCES, SUBSTITUTIONS
 
 CallFilter = Literal["nonsynonymous-snvs", "nonsynonymous", "all"]
@@ -14,22 +15,19 @@ TRUNCATING = ("nonsense", "splice_site", "frameshift")
 NONSYNONYMOUS = ("missense", "nonstop", "start_lost", "in_frame", *TRUNCATING)
 CODING = (*NONSYNONYMOUS, "silent")
 
-_BASES = pd.Index(list("ACGT"))
-
 
 def _substitution_table() -> IntArray:
     """Row ref, column alt; the fifth of each is any allele but a single base."""
     table = np.full((5, 5), -1, np.int8)
     for number, name in enumerate(SUBSTITUTIONS):
-        ref, alt = "ACGT".index(name[0]), "ACGT".index(name[2])
+        ref, alt = encode_bases(name[::2])
         table[ref, alt] = table[3 - ref, 3 - alt] = number  # and the same change on the other strand
     return table
 
 
 def substitution_classes(calls: pd.DataFrame) -> IntArray:
     """Each call's place in `SUBSTITUTIONS`, or -1 if it is no SNV."""
-    ref, alt = (_BASES.get_indexer(calls[name].cat.categories)[calls[name].cat.codes] for name in ("ref", "alt"))
-    return _substitution_table()[ref, alt]
+    return _substitution_table()[base_codes(calls["ref"]), base_codes(calls["alt"])]
 
 
 def has_consequence(calls: pd.DataFrame, consequences: tuple[str, ...]) -> BoolArray:

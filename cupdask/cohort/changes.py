@@ -34,7 +34,8 @@ def with_sheet(block: SampleBlock, samples: pd.DataFrame, name: str) -> BlockEnt
 def with_rows_only(block: SampleBlock, name: str) -> BlockEntry:
     """A copy of the block that holds nothing of its other rows, not even their variants' names."""
     written, n_calls = {}, 0
-    for kind in block.entry.parts if len(block) else ():
+    kinds = list(block.entry.parts) if len(block) else []
+    for kind in kinds:
         written[kind] = _part_name(block, name, kind)
         url = f"{block.url}/{written[kind]}"
         if kind == schema.SHEET:

@@ -25,7 +25,7 @@ def write_sheet(url: str, samples: pd.DataFrame, measured: pd.DataFrame) -> None
 
 def read_sheet(url: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The sheet's cells as text, and which evidence was measured for each sample."""
-    attributes: Any = zarr.open_group(url, mode="r", zarr_format=3, use_consolidated=False).attrs
+    attributes = _attributes(url)
     samples = pd.DataFrame(_read(url, "cells").astype(object), columns=attributes["columns"], dtype=str)
     measured = pd.DataFrame(_read(url, "measured"), columns=attributes["evidence"])
     return samples, measured.reindex(columns=list(EVIDENCE), fill_value=False)
@@ -102,8 +102,7 @@ def write_packed(url: str, packed: np.ndarray, **attributes: str) -> None:
 
 def read_packed(url: str) -> dict[str, Any]:
     """The keywords that `write_packed` was given."""
-    attributes = zarr.open_group(url, mode="r", zarr_format=3, use_consolidated=False).attrs
-    return {"packed": _read(url, "packed"), **attributes}
+    return {"packed": _read(url, "packed"), **_attributes(url)}
 
 
 def read_names(url: str, name: str) -> tuple[str, ...]:
@@ -114,13 +113,17 @@ def _write(
     group: zarr.Group,
     name: str,
     values: np.ndarray,
-    most: tuple[int, int] = (2**22, 2**11),
+    largest_chunk: tuple[int, int] = (2**22, 2**11),
     codec: Literal["zstd", "lz4"] = "zstd",
 ) -> None:
-    chunks = tuple(max(1, min(size, limit)) for size, limit in zip(values.shape, most, strict=False))
+    chunks = tuple(max(1, min(size, limit)) for size, limit in zip(values.shape, largest_chunk, strict=False))
     values = np.ascontiguousarray(values)  # zarr 3.1 scrambles a column-major array of strings
     group.create_array(name, data=values, chunks=chunks, compressors=BloscCodec(cname=codec, clevel=1))
 
 
 def _read(url: str, name: str, rows: slice = slice(None)) -> np.ndarray:
     return np.asarray(zarr.open_array(f"{url}/{name}", mode="r", zarr_format=3)[rows])
+
+
+def _attributes(url: str) -> dict[str, Any]:
+    return dict(zarr.open_group(url, mode="r", zarr_format=3, use_consolidated=False).attrs)

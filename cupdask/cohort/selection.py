@@ -83,9 +83,8 @@ class Selection:
         return sum(map(len, self.blocks))
 
     def where(self, keep: BoolArray) -> "Selection":
-        narrowed = (
-            replace(block, rows=block.rows[mask]) for block, mask in zip(self.blocks, self.split(keep), strict=True)
-        )
+        masks = zip(self.blocks, self.split(keep), strict=True)
+        narrowed = (replace(block, rows=block.rows[mask]) for block, mask in masks)
         return replace(self, blocks=tuple(block for block in narrowed if len(block)))
 
     def grouped(self, n_rows: int) -> list[list[SampleBlock]]:

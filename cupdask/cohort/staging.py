@@ -17,8 +17,8 @@ from cupdask import storage
 from cupdask.cohort import parts
 from cupdask.cohort.keys import variant_keys
 from cupdask.numerics.arrays import IntArray
+from cupdask.readers.calls import CallChunk
 from cupdask.readers.matrix import Matrix
-from cupdask.readers.mutations import CallChunk
 
 UNLISTED = "the sample is not in the sheet"
 
@@ -96,7 +96,8 @@ def stage_mutations(files: Mapping[str, Iterable[CallChunk]], scratch: str, list
         for chunk in chunks:
             calls = chunk.calls
             if listed is not None:
-                calls = calls[(listed.get_indexer(calls["sample"].cat.categories) >= 0)[calls["sample"].cat.codes]]
+                is_listed = listed.get_indexer(calls["sample"].cat.categories) >= 0
+                calls = calls[is_listed[calls["sample"].cat.codes]]
             in_file.update(chunk.samples)
             staged.n_rows += chunk.n_rows
             staged.left_out += Counter({**chunk.left_out, UNLISTED: len(chunk.calls) - len(calls)})
@@ -151,9 +152,8 @@ def spans_by_block(pieces: Sequence[Piece], ids: pd.Index, starts: IntArray) -> 
         cuts = np.searchsorted(rows, starts)
         for block in np.flatnonzero(np.diff(cuts)):
             first, last = cuts[block : block + 2]
-            spans[block].append(
-                (Span(piece.url, int(offsets[first]), int(offsets[last])), rows[first:last] - starts[block])
-            )
+            span = Span(piece.url, int(offsets[first]), int(offsets[last]))
+            spans[block].append((span, rows[first:last] - starts[block]))
     return spans
 
 

@@ -28,12 +28,10 @@ def carrier_matrix(selection: Selection, unit: Unit = "variant", call_filter: Ca
     """
     meta = sparse.GCXS.from_scipy_sparse(scipy.sparse.csr_array((0, 0), dtype=np.int8))
     read = dask.delayed(_carrier_chunk, traverse=False)
-    chunks = [
-        da.from_delayed(
-            read(dask.delayed(block, traverse=False), unit, call_filter), (len(block), KEY_LIMIT), meta=meta
-        )
-        for block in selection.blocks
-    ]
+    chunks = []
+    for block in selection.blocks:
+        chunk = read(dask.delayed(block, traverse=False), unit, call_filter)
+        chunks.append(da.from_delayed(chunk, (len(block), KEY_LIMIT), meta=meta))
     return da.concatenate(chunks)
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import are_missing, is_missing, name_key
-from cupdask.readers.channels import UNKNOWN_BASE, central_triplets, sbs96_channels
+from cupdask.readers.channels import UNKNOWN_BASE, base_codes, central_triplets, sbs96_channels
 from cupdask.readers.consequences import consequence_code
 from cupdask.readers.variants import canonical_build, canonical_chromosome, trim_alleles
 
@@ -84,13 +84,6 @@ class _Coded:
         renumbered[used] = merged.indices
         categories = pd.Index(merged.dictionary.to_pandas())
         return pd.Categorical.from_codes(renumbered.take(codes), categories=categories, validate=False)
-
-
-def base_codes(alleles: pd.Series | pd.Categorical) -> NDArray[np.int8]:
-    """Code categorical alleles as bases. Those that are not a single base are unknown."""
-    column = pd.Categorical(alleles)
-    bases = pd.Index(list("ACGT")).get_indexer(column.categories)
-    return np.where(bases < 0, UNKNOWN_BASE, bases).astype(np.int8)[column.codes]
 
 
 def tidy_calls(raw: RawCalls, path: str) -> CallChunk:
@@ -242,8 +235,10 @@ def _change(ref: str, *tumour_alleles: str) -> tuple[str, str, int, str]:
 def _allele(cell: str) -> str | None:
     if cell and not cell.strip("-"):
         return ""
+    if is_missing(cell):
+        return None
     # R reads a column that holds only T as logical.
-    return None if is_missing(cell) else "T" if cell == "TRUE" else cell.upper()
+    return "T" if cell == "TRUE" else cell.upper()
 
 
 def _consequences(raw: RawCalls) -> NDArray[np.int8]:

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from cupdask.errors import InputError
 from cupdask.readers.files import open_text
-from cupdask.readers.variants import build_of_lengths, canonical_chromosome
+from cupdask.readers.variants import NUCLEAR_CHROMOSOMES, build_of_lengths, canonical_chromosome
 
 MAX_CHAIN_CHARACTERS = 256 << 20
-_CHROMOSOMES = {*map(str, range(1, 23)), "X", "Y", "MT"}
+_CHROMOSOMES = {*NUCLEAR_CHROMOSOMES, "MT"}
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 

@@ -1,17 +1,26 @@
-"""Find the SBS-96 channel of a substitution from its bases.
+"""Find the SBS-96 channel of a substitution from its bases or its name.
 
 Bases are coded A, C, G, T = 0 to 3, so a complement is `3 - code`; anything else is UNKNOWN_BASE.
 """
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cupdask.readers.cells import name_key
 from cupdask.readers.vocabulary import SBS96
 
 Bases = NDArray[np.int8]
 UNKNOWN_BASE = 4
+
+# By letters and digits alone, so R's `A.C.A.A` matches `A[C>A]A`, as does `C>A` beside `ACA`.
+CHANNEL_OF_KEY = {
+    name_key(spelling): channel
+    for channel, name in enumerate(SBS96)
+    for spelling in (name, name[2:5] + name[0] + name[2] + name[6])
+}
 
 _CODES = np.full(256, UNKNOWN_BASE, np.int8)
 _CODES[list(b"ACGTacgt")] = [0, 1, 2, 3] * 2
@@ -20,6 +29,13 @@ _CODES[list(b"ACGTacgt")] = [0, 1, 2, 3] * 2
 def encode_bases(sequence: str) -> Bases:
     """Code each letter of `sequence`."""
     return _CODES[np.frombuffer(sequence.encode("ascii", "replace"), np.uint8)]
+
+
+def base_codes(alleles: pd.Series | pd.Categorical) -> Bases:
+    """Code categorical alleles as bases. Those that are not a single base are unknown."""
+    column = pd.Categorical(alleles)
+    bases = pd.Index(list("ACGT")).get_indexer(column.categories)
+    return np.where(bases < 0, UNKNOWN_BASE, bases).astype(np.int8)[column.codes]
 
 
 def _channel_table() -> NDArray[np.int8]:

@@ -7,31 +7,35 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
-from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 from fsspec.utils import infer_compression
 
 from cupdask import storage
 from cupdask.errors import InputError
+
+_COMPRESSED = re.compile(r"\.(gz|bgz|bz2|xz|zip)$", re.IGNORECASE)
 
 
 def locate(path: str) -> tuple[AbstractFileSystem, str]:
     """Find the file system of a path or URL, and the path within it."""
     if "://" in path:
         return storage.filesystem(path)
-    try:
-        return url_to_fs(path)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{path} cannot be opened: {error}. Check the URL.") from error
+    # url_to_fs would take a local name with "::" in it for a chain of URLs.
+    return LocalFileSystem(), make_path_posix(path).rstrip("/") or "/"
 
 
 def plain_file_name(path: str) -> str:
     """A file's name, without its folder or the suffix of its compression."""
-    return re.sub(r"\.(gz|bgz|bz2|xz|zip)$", "", path.rpartition("/")[2], flags=re.IGNORECASE)
+    return _COMPRESSED.sub("", path.rpartition("/")[2])
+
+
+def is_compressed(path: str) -> bool:
+    return _COMPRESSED.search(path) is not None
 
 
 def first_line(path: str) -> str:
@@ -63,11 +67,18 @@ def reading(path: str) -> Iterator[None]:
 
 
 @contextmanager
+def open_binary(path: str) -> Iterator[BinaryIO]:
+    """Open a file as it is stored."""
+    filesystem, name = locate(path)
+    with reading(path), filesystem.open(name, "rb") as raw:
+        yield raw
+
+
+@contextmanager
 def open_text(path: str) -> Iterator[TextIO]:
     """Open UTF-8 text, decompressed as its name says, with every kind of line ending read as one."""
-    filesystem, name = locate(path)
-    compression = "gzip" if name.lower().endswith(".bgz") else infer_compression(name)
-    with reading(path), filesystem.open(name, "rb") as raw:
+    compression = "gzip" if path.lower().endswith(".bgz") else infer_compression(path)
+    with open_binary(path) as raw:
         if compression == "zip" and len(zipfile.ZipFile(raw).namelist()) != 1:
             raise InputError(f"{path} does not hold exactly one file. Unpack it and name the files.")
         # Arrow inflates a quarter faster than the standard library does.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import is_missing, is_total, name_key
+from cupdask.readers.header import first_position
 from cupdask.readers.matrix import check_samples
 
 # Best first: symbols are what mutation files and gene lists use.
@@ -59,8 +60,7 @@ def is_surely_a_gene(name: str) -> bool:
 
 
 def gene_position(names: Sequence[str]) -> int:
-    keys = [name_key(name) for name in names]
-    return next((keys.index(key) for key in GENE_COLUMNS if key in keys), 0)
+    return first_position(names, GENE_COLUMNS) or 0
 
 
 def split_columns(names: Sequence[str], path: str) -> tuple[int, list[int]]:
@@ -75,7 +75,7 @@ def split_columns(names: Sequence[str], path: str) -> tuple[int, list[int]]:
 def split_turned_columns(names: Sequence[str]) -> tuple[int, list[int]]:
     """In a table with a row for each sample, give the position of their ids, and those of the genes."""
     keys = [name_key(name) for name in names]
-    sample = next((keys.index(key) for key in ("sample", "sampleid", "samplename") if key in keys), 0)
+    sample = first_position(names, ("sample", "sampleid", "samplename")) or 0
     first = int(keys[0] in _ROW_NAMES)
     return sample, [at for at in range(first, len(keys)) if at != sample and keys[at] not in _ABOUT_SAMPLES]
 
@@ -83,7 +83,7 @@ def split_turned_columns(names: Sequence[str]) -> tuple[int, list[int]]:
 def quantity_position(names: Sequence[str], wanted: str | None, path: str) -> int | None:
     """The column to read if the table holds the quantities of one sample."""
     keys = [name_key(name) for name in names]
-    usual = next((keys.index(key) for key in _QUANTITIES if key in keys), None)
+    usual = first_position(names, _QUANTITIES)
     if usual is None:
         return 1 if len(keys) == 2 and keys[1] in _LONE_QUANTITIES else None
     if wanted and name_key(wanted) not in keys:

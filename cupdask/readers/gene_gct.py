@@ -17,10 +17,12 @@ def is_gct(path: str) -> bool:
 def read_gct(path: str, _hints: Hints) -> Iterator[Matrix]:
     """The second line counts the genes and samples and, in version 1.3, the annotations of each."""
     with open_text(path) as text:
-        sizes = [read_line(text, path).split() for _ in range(2)][1]
+        read_line(text, path)
+        sizes = read_line(text, path).split()
         if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
             raise InputError(f"{path}, line 2: a GCT file counts its rows and columns here. Correct the line.")
-        n_genes, n_samples, n_about_genes, n_about_samples = [*map(int, sizes), 1, 0][:4]
+        n_genes, n_samples, *n_annotations = map(int, sizes)
+        n_about_genes, n_about_samples = n_annotations or (1, 0)  # version 1.2 has only the genes' Description
         table = Table(path, text, lambda cells, _: int(len(cells) == 1 + n_about_genes + n_samples), 2)
         table.skip(n_about_samples)
         n_read = 0

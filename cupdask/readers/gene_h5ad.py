@@ -7,7 +7,7 @@ import numpy as np
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import NumberError, name_key
-from cupdask.readers.files import locate, reading
+from cupdask.readers.files import open_binary
 from cupdask.readers.gene_columns import SYMBOL_COLUMNS, has_genes_across
 from cupdask.readers.hints import Hints
 from cupdask.readers.matrix import SLAB_VALUES, Matrix, as_float32
@@ -17,8 +17,7 @@ def read_h5ad(path: str, _hints: Hints) -> Iterator[Matrix]:
     """Samples are `obs`. Genes are a column of symbols in `var`, or else its index."""
     import h5py
 
-    filesystem, name = locate(path)
-    with reading(path), filesystem.open(name, "rb") as raw, h5py.File(raw) as file:
+    with open_binary(path) as raw, h5py.File(raw) as file:
         try:
             rows, columns = _names(file["obs"]), _names(file["var"])
             is_turned = has_genes_across(rows, columns)

@@ -141,7 +141,7 @@ def named_rows(table: Table, positions: Sequence[int]) -> Iterator[tuple[str, ..
     for rows in table.columns(positions, fewest_cells=1):
         if rows.lines[-1] > MAX_NAMES:
             raise InputError(f"{table.path} has more than {MAX_NAMES:,} lines. Check that it is the right file.")
-        yield from zip(*(column.to_pylist() for column in rows.columns), strict=True)
+        yield from rows.tuples()
 
 
 def sole_meanings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

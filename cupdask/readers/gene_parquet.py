@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import NumberError, name_key, parse_numbers
-from cupdask.readers.files import locate, reading
+from cupdask.readers.files import open_binary
 from cupdask.readers.gene_columns import (
     GENE_COLUMNS,
     SAMPLE_COLUMNS,
@@ -30,8 +30,7 @@ _ROWS_JUDGED = 25
 
 def read_parquet_matrix(path: str, _hints: Hints) -> Iterator[Matrix]:
     """What the rows stand for, genes or samples, is in a column or is pandas' index."""
-    filesystem, name = locate(path)
-    with reading(path), filesystem.open(name, "rb") as raw:
+    with open_binary(path) as raw:
         try:
             file = pq.ParquetFile(raw)
             schema = file.schema_arrow

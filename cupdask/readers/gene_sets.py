@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cupdask.errors import InputError, some_of
 from cupdask.readers.files import open_text
 from cupdask.readers.header import SEPARATORS, is_blank, is_comment, split_line
-from cupdask.readers.table import MAX_LINE_CHARACTERS
+from cupdask.readers.table import read_line
 
 MAX_MEMBERSHIPS = 20_000_000
 
@@ -24,7 +24,7 @@ def read_gene_sets(path: str) -> list[GeneSet]:
     sets: dict[str, GeneSet] = {}
     n_memberships = 0
     with open_text(path) as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+        for number, line in enumerate(iter(lambda: read_line(text, path), ""), 1):
             if is_blank(line) or is_comment(line):
                 continue
             cells = split_line(line, next((mark for mark in SEPARATORS if mark in line), "\t"))

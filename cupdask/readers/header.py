@@ -1,7 +1,7 @@
 """Find the header and the separator among the first lines of a table."""
 
 import csv
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cupdask.errors import InputError, some_of
@@ -82,6 +82,12 @@ def score_by_names(columns: ColumnNames) -> HeaderScore:
     """Rate a row by how many of its cells name one of `columns`."""
     known = {name_key(name) for names in columns.values() for name in names}
     return lambda cells, _: len(known.intersection(map(name_key, cells)))
+
+
+def first_position(names: Sequence[str], keys: Iterable[str]) -> int | None:
+    """Give the position in `names` of the earliest of `keys` that is there. Keys are as `name_key` makes them."""
+    present = [name_key(name) for name in names]
+    return next((present.index(key) for key in keys if key in present), None)
 
 
 def match_columns(names: Sequence[str], columns: ColumnNames, source: str) -> dict[str, int]:

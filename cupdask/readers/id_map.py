@@ -1,11 +1,10 @@
 """Read which gene each probe or transcript belongs to."""
 
 from cupdask.errors import InputError, some_of
-from cupdask.readers.cells import name_key
 from cupdask.readers.gene_columns import SYMBOL_COLUMNS, is_gene
 from cupdask.readers.gene_names import GeneNames, named_rows, plain_name, sole_meanings
 from cupdask.readers.geo import geo_tables, is_geo
-from cupdask.readers.header import score_by_names
+from cupdask.readers.header import first_position, score_by_names
 from cupdask.readers.table import Table, open_table
 
 _COLUMNS = {
@@ -31,10 +30,12 @@ def read_id_map(path: str) -> GeneNames:
 
 
 def _pairs(table: Table) -> list[tuple[str, ...]]:
-    keys = [name_key(name) for name in table.names] if table.has_header else []
-    name, gene = (next((keys.index(key) for key in names if key in keys), None) for names in _COLUMNS.values())
+    header = table.names if table.has_header else ()
+    name, gene = first_position(header, _COLUMNS["id"]), first_position(header, _COLUMNS["gene"])
     if gene is None and len(table.names) == 2:
         gene = 0 if name == 1 else 1
     if gene is None or len(table.names) < 2:
         raise InputError(f"{table.path} has the columns {some_of(table.names, 6)}. A map needs two: 'id' and 'gene'.")
-    return list(named_rows(table, [int(gene == 0) if name is None else name, gene]))
+    if name is None:
+        name = 1 if gene == 0 else 0
+    return list(named_rows(table, [name, gene]))

@@ -51,8 +51,8 @@ def read_label_map(path: str) -> dict[str, str]:
             table.rename(("old", "new"))
         for rows in table.columns([1, 0] if swapped else [0, 1], fewest_cells=1):
             _check_length(path, rows.lines[-1])
-            olds, news = ([" ".join(cell.split()) for cell in column.to_pylist()] for column in rows.columns)
-            for old, new, line in zip(olds, news, rows.lines, strict=True):
+            for cells, line in zip(rows.tuples(), rows.lines, strict=True):
+                old, new = (" ".join(cell.split()) for cell in cells)
                 if not old:
                     raise InputError(f"{path}, line {line}: the old label is empty. Fill it in.")
                 target = "" if is_missing(new) else targets.setdefault(label_key(new), new)

@@ -39,8 +39,7 @@ def _pairs(path: str) -> list[tuple[str, str]]:
             return [(name, gene) for gene in read_gene_list(path)]
         pairs = []
         for rows in table.columns([places["panel"], places["gene"]], fewest_cells=1):
-            panels, genes = (column.to_pylist() for column in rows.columns)
-            for panel, gene, line in zip(panels, genes, rows.lines, strict=True):
+            for (panel, gene), line in zip(rows.tuples(), rows.lines, strict=True):
                 if not panel or line > MAX_ENTRIES:
                     cause = "the panel is empty" if not panel else f"the limit is {MAX_ENTRIES:,} lines"
                     raise InputError(f"{path}, line {line}: {cause}. Give a row for each panel and gene.")

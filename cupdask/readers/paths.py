@@ -29,12 +29,11 @@ def evidence_paths(paths: Sequence[str]) -> list[str]:
     """`expand_paths`, less programs' by-products, and tables of transcripts whose genes' table is there too."""
     files = expand_paths(paths)
     present = set(files)
-    return [
-        path
-        for path in files
-        if not _BY_PRODUCT.search(path)
-        and not any(mark in path and path.replace(mark, genes) in present for mark, genes in _OF_TRANSCRIPTS.items())
-    ] or files
+
+    def has_table_of_genes(path: str) -> bool:
+        return any(mark in path and path.replace(mark, genes) in present for mark, genes in _OF_TRANSCRIPTS.items())
+
+    return [path for path in files if not _BY_PRODUCT.search(path) and not has_table_of_genes(path)] or files
 
 
 def expand_paths(paths: Sequence[str]) -> list[str]:

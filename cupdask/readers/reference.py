@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cupdask.errors import InputError
 from cupdask.readers.channels import UNKNOWN_BASE, Bases, encode_bases
-from cupdask.readers.files import locate, reading
+from cupdask.readers.files import is_compressed, locate, reading
 from cupdask.readers.variants import build_of_lengths, canonical_chromosome
 
 # Positions within one window share a read.
@@ -65,7 +65,7 @@ def open_reference(path: str) -> Reference:
 
 @lru_cache(maxsize=2)
 def _open_version(path: str, _version: str) -> Reference:
-    if path.lower().endswith((".gz", ".bgz", ".bz2", ".xz", ".zip")):
+    if is_compressed(path):
         raise InputError(f"{path} is compressed. Decompress it, or pass a .2bit file.")
     return Reference(path, _open_2bit(path) if path.lower().endswith(".2bit") else _open_fasta(path))
 

@@ -1,17 +1,15 @@
-"""Read a sample sheet, and bring its values to one spelling."""
+"""Read a sample sheet into the standard columns, followed by its own."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import is_missing, label_key, name_key
 from cupdask.readers.header import match_columns, score_by_names
+from cupdask.readers.sheet_values import Rule, value_rules
 from cupdask.readers.table import open_table
-
-__all__ = ["SHEET_COLUMNS", "label_key", "read_cells", "read_given_columns", "read_sheet", "tidy_sheet"]
 
 _COLUMNS = {
     "sample": ("sample", "sample_id", "tumor_sample_barcode", "tumour_sample_barcode", "sample_name"),
@@ -30,22 +28,6 @@ SHEET_COLUMNS = tuple(_COLUMNS)
 MAX_SAMPLES = 5_000_000
 MAX_SHEET_COLUMNS = 5_000
 MAX_CLASSES = 2_000
-_MAX_AGE = 130
-
-# Studies describe samples in free text. The first pattern wins: a recurrent metastasis is a metastasis.
-_SAMPLE_TYPES = {
-    "normal": r"\bnormal\b",
-    "metastasis": r"\bmetasta|\bmets?\b",
-    "recurrence": r"\brecurren|\brelapse",
-    "primary": r"\bprimary",
-    "": r"^tumou?r$",
-}
-_NEGATION = r"\b(no|non|not|without|unknown|or)\b|\?"
-_SEXES = {"female": "female f woman", "male": "male m man", "": "u other unspecified undetermined"}
-_ASSAYS = {
-    "exome": "exome wes wxs wholeexome wholeexomesequencing",
-    "genome": "genome wgs wholegenome wholegenomesequencing",
-}
 
 
 def read_sheet(path: str, label_column: str | None = None) -> pd.DataFrame:
@@ -91,22 +73,14 @@ def tidy_sheet(frame: pd.DataFrame, source: str, label_column: str | None = None
     blank = pd.Series("", index=frame.index, dtype=str)
     sheet = {field: columns[positions[field]] if field in positions else blank for field in SHEET_COLUMNS}
     for at, name in enumerate(names):
-        if name and name in sheet and at not in positions.values():
+        if not name or at in positions.values():
+            continue
+        if name in sheet:
             raise InputError(f"{source} has a repeated column, {name!r}. Remove or rename one.")
-        if name and at not in positions.values():
-            sheet[name] = columns[at].map({cell: _known(cell) for cell in columns[at].unique()})
+        sheet[name] = columns[at].map({cell: _known(cell) for cell in columns[at].unique()})
 
     _check_ids(sheet["sample"], source)
-    rules: dict[str, Callable[[str], str]] = {
-        "cancer_type": str,
-        "sample_type": _sample_type,
-        "biopsy_site": str,
-        "sex": _sex,
-        "age": _age,
-        "assay": _assay,
-        "purity": _purity_rule(sheet["purity"]),
-    }
-    for field, rule in rules.items():
+    for field, rule in value_rules(sheet["purity"]).items():
         sheet[field] = _apply(rule, sheet[field], field, source)
     for field in ("cancer_type", "biopsy_site", "assay"):
         sheet[field] = _merge_spellings(sheet[field])
@@ -160,8 +134,8 @@ def _known(cell: str) -> str:
     return "" if is_missing(cell) else " ".join(cell.split())
 
 
-def _apply(rule: Callable[[str], str], column: pd.Series, field: str, source: str) -> pd.Series:
-    """Rewrite each known cell by `rule`, which refuses one with a ValueError that ends the message."""
+def _apply(rule: Rule, column: pd.Series, field: str, source: str) -> pd.Series:
+    """Rewrite each known cell by `rule`, and say where the first that it refuses is."""
     values = {}
     for cell in column.unique():
         try:
@@ -178,56 +152,3 @@ def _merge_spellings(labels: pd.Series) -> pd.Series:
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spellings.setdefault(label_key(label), label)
     return labels.map({label: spellings[label_key(label)] for label in counts})
-
-
-def _look_up(cell: str, words: Mapping[str, str]) -> str | None:
-    return next((value for value, spellings in words.items() if name_key(cell) in spellings.split()), None)
-
-
-def _sample_type(cell: str) -> str:
-    text = cell.lower().replace("_", " ")
-    kinds = [kind for kind, pattern in _SAMPLE_TYPES.items() if re.search(pattern, text)]
-    if not kinds or re.search(_NEGATION, text) or (len(kinds) > 1 and {"normal", "primary"} & set(kinds)):
-        raise ValueError("is not one of primary, metastasis, recurrence, normal. Use one, or leave it empty")
-    return kinds[0]
-
-
-def _sex(cell: str) -> str:
-    sex = _look_up(cell, _SEXES)
-    if sex is None:
-        raise ValueError("is not female or male. Use one of those, or leave it empty")
-    return sex
-
-
-def _assay(cell: str) -> str:
-    return _look_up(cell, _ASSAYS) or cell
-
-
-def _number(cell: str) -> float | None:
-    plain = re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell)
-    return float(cell.replace(",", ".")) if plain else None
-
-
-def _age(cell: str) -> str:
-    # De-identified tables cap ages: ">89", "90+".
-    years = _number(re.sub(r"^[<>]=?\s*|\s*(\+|y|yrs?|years?)$", "", cell.lower()))
-    if years is None or years > _MAX_AGE:
-        raise ValueError(f"is not a number of years from 0 to {_MAX_AGE}. Correct it, or leave it empty")
-    return f"{years:.10g}"
-
-
-def _purity_rule(column: pd.Series) -> Callable[[str], str]:
-    """A column with any bare number above 1 holds percentages."""
-    largest = max((_number(cell) or 0 for cell in column.unique()), default=0)
-
-    def rule(cell: str) -> str:
-        value = _number(cell.removesuffix("%").strip())
-        if value is None or value > 100 or (1 < value < 2 and not cell.endswith("%")):
-            raise ValueError("is not a fraction from 0 to 1 or a percentage. Correct it, or leave it empty")
-        if cell.endswith("%"):
-            return f"{value / 100:.10g}"
-        if 2 <= largest <= 100 and 0 < value < 1:
-            raise ValueError(f"is a fraction, but {largest:g} is a percentage. Use one scale for the column")
-        return f"{value / 100 if largest > 1 else value:.10g}"
-
-    return rule

@@ -7,15 +7,12 @@ import numpy as np
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import name_key
+from cupdask.readers.channels import CHANNEL_OF_KEY
 from cupdask.readers.matrix import name_row_labels, number_rows
 from cupdask.readers.table import open_table
 from cupdask.readers.vocabulary import SBS96
 
 _SIGNATURE = re.compile(r"(?:signature|sbs)(\d+[a-z]?)(?:grch3\d)?")
-_CHANNELS = {
-    **{name_key(channel): place for place, channel in enumerate(SBS96)},
-    **{name_key(channel[2:5] + channel[0] + channel[2] + channel[6]): place for place, channel in enumerate(SBS96)},
-}
 
 
 def read_signatures(path: str) -> dict[str, np.ndarray]:
@@ -29,15 +26,16 @@ def read_signatures(path: str) -> dict[str, np.ndarray]:
         labels = [place for place in range(min(columns)) if place < 2] or [len(table.names) - 1]
         for rows in number_rows(table, labels, list(columns)):
             for label, values, line in zip(rows.labels, rows.values, rows.lines, strict=True):
-                keys = [key for key in map(name_key, (*label, "".join(label))) if key in _CHANNELS]
-                if not keys or not np.isnan(weights[_CHANNELS[keys[0]], 0]):
+                keys = map(name_key, (*label, "".join(label)))
+                channel = next((CHANNEL_OF_KEY[key] for key in keys if key in CHANNEL_OF_KEY), None)
+                if channel is None or not np.isnan(weights[channel, 0]):
                     raise InputError(
                         f"{path}, line {line}: {some_of(label)} is repeated, or is no channel. "
                         f"Give each of the 96 once, named like {SBS96[0]}."
                     )
                 if not (values >= 0).all():
                     raise InputError(f"{path}, line {line}: a weight is missing or negative. Correct it.")
-                weights[_CHANNELS[keys[0]]] = values
+                weights[channel] = values
     if missing := [SBS96[place] for place in np.flatnonzero(np.isnan(weights[:, 0]))]:
         raise InputError(f"{path} lacks the channel {some_of(missing)}. Give all 96.")
     return {number: own / own.sum() for number, own in zip(columns.values(), weights.T, strict=True) if own.any()}

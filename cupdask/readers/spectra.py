@@ -7,6 +7,7 @@ import numpy as np
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.cells import is_total, name_key
+from cupdask.readers.channels import CHANNEL_OF_KEY
 from cupdask.readers.header import without_trailing_blanks
 from cupdask.readers.matrix import Matrix, check_samples, name_row_labels, number_rows
 from cupdask.readers.table import Table, open_table
@@ -15,11 +16,10 @@ from cupdask.readers.vocabulary import ID83, SBS96
 MAX_SPECTRUM_CELLS = 200_000_000
 
 _KINDS = {"sbs96": SBS96, "id83": ID83}
-# By letters and digits alone, so R's `A.C.A.A` and `X1.Del.C.0` match, as does `C>A` beside `ACA`.
 _CHANNELS = {
-    **{name_key(channel): channel for channel in (*SBS96, *ID83)},
-    **{name_key(f"X{channel}"): channel for channel in ID83},
-    **{name_key(channel[2:5] + channel[0] + channel[2] + channel[6]): channel for channel in SBS96},
+    **{key: SBS96[channel] for key, channel in CHANNEL_OF_KEY.items()},
+    # R puts an X before a name that starts with a digit: `X1.Del.C.0`.
+    **{name_key(prefix + channel): channel for channel in ID83 for prefix in ("", "X")},
 }
 _SAMPLE_COLUMNS = ("sample", "sampleid", "samples", "samplename", "tumorsamplebarcode")
 

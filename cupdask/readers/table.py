@@ -50,6 +50,10 @@ class Rows:
     columns: list[pa.Array]
     lines: LineNumbers
 
+    def tuples(self) -> Iterator[tuple[str, ...]]:
+        """Each row's cells."""
+        return zip(*(column.to_pylist() for column in self.columns), strict=True)
+
 
 class Table:
     """An open table, whose rows can be read once."""

@@ -11,7 +11,8 @@ _BUILDS = {
     "GRCh38": r"(ncbi|grch|b)?38(p?\d+|d1vd1)?|hg38|hs38(dh|d1)?",
     "CHM13": r"(t2t)?chm13(v20?)?|hs1",
 }
-# Of chromosomes 1 to 22, X and Y. For the rarer builds, chromosome 1 is enough.
+NUCLEAR_CHROMOSOMES = (*map(str, range(1, 23)), "X", "Y")
+# In the order of NUCLEAR_CHROMOSOMES. For the rarer builds, chromosome 1 is enough.
 _LENGTHS = {
     "NCBI36": (247_249_719,),
     "GRCh37": (
@@ -31,7 +32,7 @@ _LENGTHS = {
 _BUILD_OF_LENGTH = {
     (chromosome, length): build
     for build, lengths in _LENGTHS.items()
-    for chromosome, length in zip((*map(str, range(1, 23)), "X", "Y"), lengths, strict=False)
+    for chromosome, length in zip(NUCLEAR_CHROMOSOMES, lengths, strict=False)
 }
 _CHROMOSOMES = {"23": "X", "24": "Y", "x": "X", "y": "Y", "m": "MT", "mt": "MT"}
 

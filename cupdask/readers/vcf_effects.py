@@ -37,20 +37,29 @@ class _Transcript(NamedTuple):
 
 
 # The same fields, as VEP and as SnpEff name them.
-_NAMES = (
-    *(("Allele",), ("ALLELE_NUM",), ("SYMBOL", "Gene_Name"), ("Gene", "Gene_ID"), ("Consequence", "Annotation")),
-    *(("BIOTYPE", "Transcript_BioType"), ("CANONICAL",), ("PICK",), ("HGVSp", "HGVS.p")),
-    *(("Amino_acids",), ("Protein_position",)),
-)
+_NAMES = {
+    "allele": ("Allele",),
+    "allele_number": ("ALLELE_NUM",),
+    "symbol": ("SYMBOL", "Gene_Name"),
+    "gene_id": ("Gene", "Gene_ID"),
+    "terms": ("Consequence", "Annotation"),
+    "biotype": ("BIOTYPE", "Transcript_BioType"),
+    "canonical": ("CANONICAL",),
+    "picked": ("PICK",),
+    "protein": ("HGVSp", "HGVS.p"),
+    "amino_acids": ("Amino_acids",),
+    "codon": ("Protein_position",),
+}
 
 
 class Effects:
     """Reads annotations whose `fields` the header lists."""
 
     def __init__(self, fields: Sequence[str]) -> None:
-        self._places = [next((fields.index(name) for name in names if name in fields), None) for names in _NAMES]
+        spellings = (_NAMES[field] for field in _Transcript._fields)
+        self._places = [next((fields.index(name) for name in names if name in fields), None) for names in spellings]
         self._width = len(fields)
-        self._has_symbols = "SYMBOL" in fields or "Gene_Name" in fields
+        self._has_symbols = any(name in fields for name in _NAMES["symbol"])
 
     def of(self, entries: Sequence[str], alleles: Sequence[str], number: int) -> Effect:
         """VEP's pick, or else the gravest effect. A gene's canonical transcript, if marked, speaks for it."""
@@ -77,10 +86,11 @@ class Effects:
 def _is_about(transcript: _Transcript, alleles: Sequence[str], number: int) -> bool:
     if transcript.allele_number:
         return transcript.allele_number == str(number)
-    return transcript.allele == alleles[number] or (
-        # VEP drops the first base of a record with an indel, if all alleles share it.
-        transcript.allele == (alleles[number][1:] or "-") and len({allele[0] for allele in alleles}) == 1
-    )
+    if transcript.allele == alleles[number]:
+        return True
+    # VEP drops the first base of a record with an indel, if all alleles share it.
+    share_first_base = len({allele[0] for allele in alleles}) == 1
+    return share_first_base and transcript.allele == (alleles[number][1:] or "-")
 
 
 def _protein_change(transcript: _Transcript) -> str:

@@ -9,6 +9,8 @@ from cupdask.readers.hints import Hints
 from cupdask.readers.variants import build_mentioned, build_of_lengths
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
+_VEP_LAYOUT = re.compile(r"^##INFO=<ID=(CSQ),.*Format: ?(.*?)\"", re.M)
+_SNPEFF_LAYOUT = re.compile(r"^##INFO=<ID=(ANN),.*?(Allele ?\|.*?)'? ?\"", re.M)
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,7 @@ def read_header(meta: Sequence[str], columns: Sequence[str], path: str, hints: H
         ids = {columns.index(tumours[0]): hints.sample_of(path, _tumour_name(text, tumours[0]))}
     else:
         ids = {None: hints.sample_of(path)}
-    layout = re.search(r"^##INFO=<ID=(CSQ),.*Format: ?(.*?)\"", text, re.M) or re.search(
-        r"^##INFO=<ID=(ANN),.*?(Allele ?\|.*?)'? ?\"", text, re.M
-    )
+    layout = _VEP_LAYOUT.search(text) or _SNPEFF_LAYOUT.search(text)
     key, fields = (layout[1], tuple(name.strip() for name in layout[2].split("|"))) if layout else (None, ())
     return VcfHeader(_build(text), len(columns), ids, tuple(map(columns.index, normals)), key, fields)
 

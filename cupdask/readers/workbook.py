@@ -6,11 +6,10 @@ import io
 import re
 import zipfile
 from datetime import date
-from functools import reduce
 from typing import Any, TextIO
 
 from cupdask.errors import InputError
-from cupdask.readers.files import locate, reading
+from cupdask.readers.files import open_binary
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_UNPACKED_BYTES = 1 << 30
@@ -21,8 +20,7 @@ def worksheets(path: str) -> dict[str, TextIO]:
     """The visible worksheets that hold anything, by name, with a line a row."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    filesystem, name = locate(path)
-    with reading(path), filesystem.open(name, "rb") as raw:
+    with open_binary(path) as raw:
         if zipfile.is_zipfile(raw):
             _check_size(zipfile.ZipFile(raw), path)
         raw.seek(0)
@@ -42,11 +40,16 @@ def _check_size(archive: zipfile.ZipFile, path: str) -> None:
     for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
         with archive.open(name) as member:
             last = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
-        if last and reduce(lambda total, letter: 26 * total + letter - 64, last[1], 0) * int(last[2]) > MAX_CELLS:
+        if last and _column_number(last[1]) * int(last[2]) > MAX_CELLS:
             raise InputError(
                 f"{path} has a worksheet of more than {MAX_CELLS:,} cells, as far as {(last[1] + last[2]).decode()}. "
                 "Delete any stray cell, or save it as 'CSV UTF-8'."
             )
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, Z is 26 and AA is 27."""
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _as_text(sheet: Any) -> TextIO:

@@ -1,6 +1,8 @@
 import pytest
 
 from cupdask.errors import InputError
+from cupdask.readers import table
+from cupdask.readers.gene_sets import read_gene_sets
 from cupdask.readers.lists import read_gene_list, read_label_map
 from cupdask.readers.panels import read_panels
 
@@ -39,3 +41,9 @@ def test_a_cbioportal_panel_goes_by_its_stable_id(tmp_path):
     path = tmp_path / "data_gene_panel_small.txt"
     path.write_bytes(b"stable_id: SMALL3\r\ndescription: Three genes: a test\r\ngene_list:\tTP53\tkras\tAPC\r\n")
     assert read_panels([str(path)]) == {"SMALL3": ("APC", "KRAS", "TP53")}
+
+
+def test_an_overlong_gene_set_is_refused_and_not_cut_in_two(write, monkeypatch):
+    monkeypatch.setattr(table, "MAX_LINE_CHARACTERS", 20)
+    with pytest.raises(InputError, match="a line of more than 20 characters"):
+        read_gene_sets(write("RAS\tpathway\tKRAS\tNRAS\tHRAS\tBRAF\n", "sets.gmt"))

@@ -1,7 +1,9 @@
 import fsspec
 import pytest
 
+from cupdask import storage
 from cupdask.errors import InputError
+from cupdask.readers.files import first_line
 from cupdask.readers.paths import expand_paths
 
 
@@ -37,3 +39,13 @@ def test_urls_stay_urls():
 def test_a_path_that_matches_nothing_is_refused(folder, path):
     with pytest.raises(InputError):
         expand_paths(["a.maf", path])
+
+
+def test_a_local_name_may_hold_two_colons(folder):
+    (folder / "EML4::ALK.maf").write_text("Hugo_Symbol\n")
+    (path,) = expand_paths(["EML4::ALK.maf"])
+    assert first_line(path) == "Hugo_Symbol"
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(folder):
+    assert storage.absolute("~first draft") == str(folder / "~first draft")

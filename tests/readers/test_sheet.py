@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from cupdask.errors import InputError
-from cupdask.readers.sheet import SHEET_COLUMNS, label_key, read_sheet, tidy_sheet
+from cupdask.readers.cells import label_key
+from cupdask.readers.sheet import SHEET_COLUMNS, read_sheet, tidy_sheet
 
 
 def tidied(column, cells):
