@@ -5,6 +5,7 @@ from the folder for logs instead, and names its log relative to that.
 """
 
 import asyncio
+import math
 import re
 import shlex
 import subprocess
@@ -99,10 +100,9 @@ def driver_job(profile: BatchProfile, name: str, arguments: Sequence[str]) -> An
         settings["job_extra_directives"] = ["--requeue", "--open-mode=append", *settings["job_extra_directives"]]
     job = _build(profile, settings, name)
     command = f"cd {quote(str(Path.cwd()))} && exec {settings['python']} -m cupdask {' '.join(map(quote, arguments))}"
-    # HTCondor has no script, so its prologue is part of the command.
-    job._command_template = (
-        "; ".join([*profile.job_script_prologue, command]) if profile.kind == "htcondor" else command
-    )
+    if profile.kind == "htcondor":  # which has no script to hold the prologue
+        command = "; ".join([*profile.job_script_prologue, command])
+    job._command_template = command
     return job
 
 
@@ -157,7 +157,7 @@ def _arguments(profile: BatchProfile) -> dict[str, Any]:
     if profile.kind == "sge":  # which may ignore a script's first line
         arguments["job_extra_directives"] = ["-S /bin/bash", *profile.job_extra_directives]
     if profile.kind != "htcondor":
-        hours, minutes = divmod(-(-profile.walltime // 60), 60)
+        hours, minutes = divmod(math.ceil(profile.walltime / 60), 60)
         arguments["walltime"] = f"{hours:02}:{minutes:02}" + ("" if profile.kind == "lsf" else ":00")
     return arguments
 

@@ -57,7 +57,7 @@ Seconds = Annotated[float, BeforeValidator(_seconds)]
 WallTime = Annotated[int, BeforeValidator(_wall_seconds)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]
 Count = Annotated[int, Field(ge=1, le=10_000, strict=True)]
-Folder = Annotated[str, Field(min_length=1), AfterValidator(storage.absolute)]
+AbsolutePath = Annotated[str, Field(min_length=1), AfterValidator(storage.absolute)]
 # No quoting is common to the batch systems' directives.
 Word = Annotated[str, _written_as(r"\w[\w.,:@+=/-]*", "one word, without spaces, quotes, $ or %")]
 Label = Annotated[str, _written_as(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "lower-case letters, digits and hyphens")]
@@ -74,7 +74,7 @@ class LocalProfile(_Table):
     workers: Count | None = None
     timeout: Seconds | None = None
     memory_limit: Bytes | None = None
-    local_directory: Folder | None = None
+    local_directory: AbsolutePath | None = None
 
 
 class SchedulerProfile(_Table):
@@ -84,9 +84,9 @@ class SchedulerProfile(_Table):
     address: str
     workers: Count = 1
     timeout: Seconds | None = None
-    tls_ca_file: Folder | None = None
-    tls_cert: Folder | None = None
-    tls_key: Folder | None = None
+    tls_ca_file: AbsolutePath | None = None
+    tls_cert: AbsolutePath | None = None
+    tls_key: AbsolutePath | None = None
 
 
 class BatchDriver(_Table):
@@ -118,9 +118,9 @@ class BatchProfile(_Table):
     interface: Word | None = None
     python: str | None = None
     tls: bool = True
-    shared_temp_directory: Folder = Field("~/.cupdask", validate_default=True)
-    log_directory: Folder = Field("cupdask-logs", validate_default=True)
-    local_directory: Folder | None = None
+    shared_temp_directory: AbsolutePath = Field("~/.cupdask", validate_default=True)
+    log_directory: AbsolutePath = Field("cupdask-logs", validate_default=True)
+    local_directory: AbsolutePath | None = None
     job_script_prologue: list[str] = []
     job_extra_directives: list[str] | dict[str, str] = []
     worker_extra_args: list[str] = []

@@ -11,8 +11,7 @@ def interpolated_pr_area(positive: BoolArray, score: FloatArray) -> float:
     Between two thresholds true and false positives grow in proportion (Davis and Goadrich, 2006),
     so precision is t / (slope t + offset) in the true positives t, and its integral is closed.
     """
-    order = np.argsort(-score, kind="stable")
-    ends = np.flatnonzero(np.diff(score[order], append=-np.inf))
+    order, ends = _ranking(score)
     true, called = np.append(0, np.cumsum(positive[order])[ends]), np.append(0, ends + 1)
     rising = np.flatnonzero(np.diff(true))
     gained, start, stop = np.diff(true)[rising], called[rising], called[rising + 1]
@@ -31,7 +30,8 @@ def reliability(confidence: FloatArray, right: BoolArray, n_bins: int = 10) -> t
     """For each occupied bin of equal width: its samples, their mean confidence, and their accuracy."""
     bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
     size, claimed, achieved = (np.bincount(bins, terms, n_bins) for terms in (None, confidence, right))
-    return size[size > 0], claimed[size > 0] / size[size > 0], achieved[size > 0] / size[size > 0]
+    occupied = size > 0
+    return size[occupied], claimed[occupied] / size[occupied], achieved[occupied] / size[occupied]
 
 
 def calibration_error(confidence: FloatArray, right: BoolArray) -> float:
@@ -42,8 +42,13 @@ def calibration_error(confidence: FloatArray, right: BoolArray) -> float:
 
 def resampled_average_precision(positive: BoolArray, score: FloatArray, weights: FloatArray) -> FloatArray:
     """Average precision under each row of `weights`, (n_resamples, n_samples), with one sort for them all."""
-    order = np.argsort(-score, kind="stable")
-    ends = np.flatnonzero(np.diff(score[order], append=-np.inf))
+    order, ends = _ranking(score)
     called, true = (np.cumsum(part[:, order], axis=1)[:, ends] for part in (weights, weights * positive))
     area = (np.diff(true, axis=1, prepend=0) * true / called.clip(1)).sum(axis=1)
     return np.divide(area, true[:, -1], out=np.full(len(area), np.nan), where=true[:, -1] > 0)
+
+
+def _ranking(score: FloatArray) -> tuple[IntArray, IntArray]:
+    """The samples from the highest score down, and the place among them where each run of ties ends."""
+    order = np.argsort(-score, kind="stable")
+    return order, np.flatnonzero(np.diff(score[order], append=-np.inf))

@@ -53,31 +53,36 @@ def fit_mixture(
     `priors` is (n_types, 2), all 1 or more. Hosts are numbered from 0, and each has at least one normal.
     """
     n_types, n_hosts = len(priors), host.max(initial=-1) + 1
-    mixed, usual = (kind >= 0) & (host >= 0), priors[:, 0] / priors.sum(axis=1)
-    purity = np.where(mixed, usual[kind], kind >= 0)
+    is_tumour, has_host = kind >= 0, host >= 0
+    mixed = is_tumour & has_host
+    usual = priors[:, 0] / priors.sum(axis=1)
+    purity = np.where(mixed, usual[kind], is_tumour)
     log_prior = (priors - 1) @ np.log([_PURITIES, 1 - _PURITIES])
-    n_tumours = np.bincount(kind[kind >= 0], minlength=n_types)
+    n_tumours = np.bincount(kind[is_tumour], minlength=n_types)
 
     pulls = np.hstack([np.eye(n_types), -_one_hot(home, n_hosts)])
     ridge = pulls.T @ (pulls * (penalty * n_tumours * (home >= 0))[:, None])
-    norms, own, other = (X**2).sum(axis=1), kind[mixed], n_types + host[mixed]
-    rows, columns = np.tile(np.arange(len(X)), 2), np.concatenate([kind.clip(0), np.where(host < 0, 0, n_types + host)])
+    norms = (X**2).sum(axis=1)
+    own, other = kind[mixed], n_types + host[mixed]
+    rows = np.tile(np.arange(len(X)), 2)
+    columns = np.concatenate([kind.clip(0), np.where(has_host, n_types + host, 0)])
     for _ in range(_MAX_ROUNDS):
         shares = csr_array((np.concatenate([purity, 1 - purity]), (rows, columns)), (len(X), len(ridge)))
         centroids = np.linalg.solve(shares.T @ shares + ridge + 1e-9 * np.eye(len(ridge)), shares.T @ X)
         # All that follows needs only inner products with the centroids, which are far fewer than the dimensions.
         products, gram = X @ centroids.T, centroids @ centroids.T
         squares = (norms + shares.multiply(shares @ gram - 2 * products).sum(axis=1)) / X.shape[1]
-        variance = (np.bincount(host[host >= 0], squares[host >= 0]) / np.bincount(host[host >= 0])).clip(1e-12)
+        variance = (np.bincount(host[has_host], squares[has_host]) / np.bincount(host[has_host])).clip(1e-12)
 
         reach = products[mixed, own] - products[mixed, other] - gram[own, other] + gram[other, other]
         length = gram[own, own] - 2 * gram[own, other] + gram[other, other]
         best = _likeliest_purity(reach / variance[host[mixed]], length / variance[host[mixed]], log_prior, own)
-        change, purity[mixed] = np.abs(best - purity[mixed]).sum(), best
+        change = np.abs(best - purity[mixed]).sum()
+        purity[mixed] = best
         if converged := bool(change <= _TOLERANCE * len(best)):
             break
 
-    position = np.bincount(kind[kind >= 0], purity[kind >= 0], n_types) / n_tumours.clip(1)
+    position = np.bincount(kind[is_tumour], purity[is_tumour], n_types) / n_tumours.clip(1)
     tumours = np.where(n_tumours[:, None] > 0, centroids[:n_types], np.nan)
     return Mixture(tumours, centroids[n_types:], usual / position.clip(0.05), converged)
 

@@ -1,6 +1,5 @@
 """Rows of data in blocks: all that a learner sees, whether they sit in memory or on workers."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -50,4 +49,4 @@ def add_up(terms: Iterable[Result]) -> Result:
 def _add(left: Any, right: Any) -> Any:
     if isinstance(left, tuple):
         return tuple(map(_add, left, right))
-    return operator.add(left, right)
+    return left + right

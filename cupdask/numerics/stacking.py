@@ -19,7 +19,8 @@ def fit_stack(
     """
     from scipy.optimize import minimize  # slow to import, and prediction does not need it
 
-    (n_samples, n_terms, n_classes), rows = terms.shape, np.arange(len(labels))
+    n_samples, n_terms, n_classes = terms.shape
+    rows = np.arange(n_samples)
     flat = np.ascontiguousarray(terms.transpose(1, 0, 2), np.float64).reshape(n_terms, -1)
     start = np.concatenate([usual_weights, log_prior])
     ridge = np.repeat([_WEIGHT_RIDGE, _BIAS_RIDGE], [n_terms, n_classes])

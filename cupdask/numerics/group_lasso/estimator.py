@@ -120,9 +120,8 @@ class GroupLassoClassifier(ClassifierMixin, BaseEstimator):
             fold[np.argsort(block.y, kind="stable")] = np.arange(n_rows) % int(self.cv)
             return fold
         for number, (train, test) in enumerate(check_cv(self.cv, block.y, classifier=True).split(block.X, block.y)):
-            if (fold[test] != NEVER_HELD_OUT).any() or not np.array_equal(
-                np.sort(np.r_[train, test]), np.arange(n_rows)
-            ):
+            uses_every_row = np.array_equal(np.sort(np.r_[train, test]), np.arange(n_rows))
+            if (fold[test] != NEVER_HELD_OUT).any() or not uses_every_row:
                 raise InputError("cv must test each row at most once, and train on all the other rows.")
             fold[test] = number
         return fold

@@ -22,6 +22,7 @@ LOOSEST_LAMBDA = 0.01
 
 FEW_GROUPS = 32  # this many may always enter at once, and their correlations are measured in advance
 CURVATURE_LIFE = 80  # in Hessian products
+LEAST_COUPLED = 0.9  # the share of the working set whose correlations a curvature must have, to be used again
 
 
 class NewtonSolver:
@@ -66,9 +67,9 @@ class NewtonSolver:
         for coef in trials:
             trial = yield from self._loss.evaluate(coef)
             rise = trial.loss + penalty.value(coef) - objective
-            if rise < 0 or (
-                rise < LOSS_NOISE and row_norms(penalty.kkt_residual(coef, trial.gradient)).max() < violation
-            ):
+            if rise < 0:
+                return trial
+            if rise < LOSS_NOISE and row_norms(penalty.kkt_residual(coef, trial.gradient)).max() < violation:
                 return trial
         return None
 
@@ -76,7 +77,7 @@ class NewtonSolver:
         if (
             self._curvature is None
             or self._curvature_age > CURVATURE_LIFE
-            or np.isin(working, self._curvature.coupled).mean() < 0.9
+            or np.isin(working, self._curvature.coupled).mean() < LEAST_COUPLED
         ):
             # The groups with the steepest gradients will be the next to enter.
             promise = row_norms(at.gradient)

@@ -46,8 +46,7 @@ class Penalty:
 
     def shrink(self, coef: FloatArray, step: float = 1.0) -> FloatArray:
         """The proximal operator of `step` times the penalty."""
-        shrunk = _soft_threshold(coef, step * self.l1)
-        shrunk = unit_rows(shrunk) * np.maximum(row_norms(shrunk) - step * self.group, 0)[:, None]
+        shrunk = _shorten_rows(_soft_threshold(coef, step * self.l1), step * self.group)
         shrunk[0] = coef[0]
         return shrunk
 
@@ -57,8 +56,7 @@ class Penalty:
         if self.l1:
             residual = np.where(coef, residual + self.l1 * np.sign(coef), _soft_threshold(residual, self.l1))
         zero = row_dots(coef, coef) == 0
-        norms = row_norms(residual[zero])
-        residual[zero] = unit_rows(residual[zero]) * np.maximum(norms - self.group, 0)[:, None]
+        residual[zero] = _shorten_rows(residual[zero], self.group)
         residual[0] = gradient[0]
         return residual
 
@@ -83,3 +81,7 @@ def lambda_max(null_gradient: FloatArray, l1_ratio: float) -> float:
 
 def _soft_threshold(values: FloatArray, threshold: float) -> FloatArray:
     return values - np.clip(values, -threshold, threshold)
+
+
+def _shorten_rows(matrix: FloatArray, length: float) -> FloatArray:
+    return unit_rows(matrix) * np.maximum(row_norms(matrix) - length, 0)[:, None]

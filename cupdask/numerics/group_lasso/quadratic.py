@@ -128,8 +128,6 @@ class QuadraticModel:
         room = np.maximum(self._clearance(old_step), 0)
         shares = np.divide(room, room - self._clearance(new_step), out=np.ones_like(room), where=crossed)
         share = shares.min()
-        step, residual = (
-            old_step + share * (new_step - old_step),
-            old_residual + share * (new_residual - old_residual),
-        )
+        step = old_step + share * (new_step - old_step)
+        residual = old_residual + share * (new_residual - old_residual)
         return step, residual, crossed & (shares == share)
