@@ -73,12 +73,12 @@ class DnaRows:
 
         featureless = (burden(evidence.calls, len(evidence)) == 0) & ~(np.abs(copy_number) >= ALTERED).any(axis=1)
         problems = np.where((sequencing.problems == "") & featureless, "too few mutations: none", sequencing.problems)
-        notes = np.where(
-            sequencing.wider & evidence.has(schema.SBS96), "spectrum not used: it is of a wider assay", sequencing.notes
-        )
-        notes = np.where(
-            few_genes & evidence.has(schema.COPY_NUMBER), "copy number not used: too few shared genes", notes
-        )
+        notes = sequencing.notes
+        for unused, note in (
+            (sequencing.wider & evidence.has(schema.SBS96), "spectrum not used: it is of a wider assay"),
+            (few_genes & evidence.has(schema.COPY_NUMBER), "copy number not used: too few shared genes"),
+        ):
+            notes = np.where(unused, np.where(notes == "", note, notes + f"; {note}"), notes)
         block = np.repeat([BLOCKS.index(group.block) for group in groups], [len(group.names) for group in groups])
         names = tuple(name for group in groups for name in group.names)
         return cls(hstack(values, "csr", np.float32), hstack(unknown, "csr"), has, problems, notes, block, names)
@@ -95,9 +95,8 @@ class DnaRows:
         return len(self.has)
 
     def take(self, rows: IntArray | BoolArray) -> "DnaRows":
-        return replace(
-            self, **{name: getattr(self, name)[rows] for name in ("values", "unknown", "has", "problems", "notes")}
-        )
+        by_sample = ("values", "unknown", "has", "problems", "notes")
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_sample})
 
     def allows(self, view: str) -> BoolArray:
         return np.logical_and.reduce(self.has[:, blocks_in(view)], axis=1)
