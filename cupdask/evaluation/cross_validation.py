@@ -51,9 +51,8 @@ def hold_outs(everyone: TrainingSet, n_repeats: int) -> list[Fold]:
     folds = []
     for repeat in range(1, n_repeats + 1):
         name = f"repeat-{repeat}/hold-out"
-        folds.append(
-            Fold(name, ~paper_hold_out(everyone.labels, everyone.patients, everyone.seed_for(name)), repeat, 1)
-        )
+        held_out = paper_hold_out(everyone.labels, everyone.patients, everyone.seed_for(name))
+        folds.append(Fold(name, ~held_out, repeat, 1))
     return folds
 
 
@@ -68,10 +67,10 @@ class CrossValidation:
     paired: Cohort | None = None
 
     def run(self, resources: Resources, workers: Workers, finished: FinishedFolds) -> list[FoldResult]:
-        results = {fold.name: finished.load(fold.name) for fold in self.folds}
-        unfinished = [fold for fold in self.folds if results[fold.name] is None]
-        if n_finished := len(self.folds) - len(unfinished):
-            logger.info(f"{self.name}: {n_finished} of {len(self.folds)} folds were finished earlier.")
+        results = {fold.name: result for fold in self.folds if (result := finished.load(fold.name))}
+        unfinished = [fold for fold in self.folds if fold.name not in results]
+        if results:
+            logger.info(f"{self.name}: {len(results)} of {len(self.folds)} folds were finished earlier.")
         advance = progress.begin(f"{self.name}: folds", len(unfinished))
 
         def test(fold: Fold, model: Model, workers: Workers) -> FoldResult:
@@ -80,10 +79,10 @@ class CrossValidation:
             advance()
             return result
 
-        fresh = iter(
-            train_models(self.recipe, self.everyone, unfinished, resources, workers, test) if unfinished else ()
-        )
-        return [results[fold.name] or next(fresh) for fold in self.folds]
+        if unfinished:
+            fresh = train_models(self.recipe, self.everyone, unfinished, resources, workers, test)
+            results |= {fold.name: result for fold, result in zip(unfinished, fresh, strict=True)}
+        return [results[fold.name] for fold in self.folds]
 
     def _test(self, fold: Fold, model: Model, workers: Workers) -> FoldResult:
         rows, held_out = np.flatnonzero(~fold.rows), self.everyone.where(~fold.rows, f"{fold.name}/held-out")

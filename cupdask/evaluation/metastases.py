@@ -4,7 +4,7 @@ P asks for the tissue of tumours and normals alike. S mixes each tumour with a n
 whose site the model is told.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any, get_args
 
@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from cupdask.cluster.workers import Workers
+from cupdask.cohort import schema
 from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions
 from cupdask.models.simulated_biopsies import Biopsies
 from cupdask.models.tissues import home_tissues, purity_priors, sample_tissues
 from cupdask.models.training_set import TrainingSet
+from cupdask.numerics.arrays import FloatArray
 from cupdask.sampling.metastases import Scale
 
 LOW_PURITY = (0.2, 0.5)
@@ -34,28 +36,31 @@ def run_experiments(
     right = np.where(held_out.tumours, top == held_out.labels, at_home) & as_they_are.scores.scored
     tables = [pd.DataFrame({"experiment": "P", "right": right, "called": as_they_are.called})]
 
-    biopsies, priors = Biopsies.of(held_out, workers), purity_priors(training)
-    for source, draw in product(("priors", "low"), range(_DRAWS)) if biopsies else ():
-        assert biopsies is not None
+    if biopsies := Biopsies.of(held_out, workers):
+        tables += _simulated(model, biopsies, purity_priors(training), workers)
+    return {name: column.to_numpy() for name, column in pd.concat(tables).items()}
+
+
+def _simulated(model: Model, biopsies: Biopsies, priors: FloatArray, workers: Workers) -> Iterator[pd.DataFrame]:
+    held_out = biopsies.samples
+    for source, draw in product(("priors", "low"), range(_DRAWS)):
         name = f"{source}-{draw}"
-        purity = (
-            biopsies.purities(priors, name)
-            if source == "priors"
-            else biopsies.random(name).uniform(*LOW_PURITY, len(top))
-        )
+        if source == "priors":
+            purity, suffix = biopsies.purities(priors, name), ""
+        else:
+            purity, suffix = biopsies.random(name).uniform(*LOW_PURITY, len(held_out)), "_low_purity"
         for scale in get_args(Scale):
             mixed = model.predict(held_out.selection, workers, edits=biopsies.mixed(purity, scale, name, workers))
             table = pd.DataFrame(
                 {
-                    "experiment": f"S_{scale}" + "_low_purity" * (source == "low"),
+                    "experiment": f"S_{scale}{suffix}",
                     "right": (mixed.leading == held_out.labels) & mixed.scores.scored,
                     "called": mixed.called,
                     "purity": purity,
                     "estimate": mixed.scores.purity,
                 }
             )
-            tables.append(table[held_out.tumours & held_out.measured["expression"].to_numpy()])
-    return {name: column.to_numpy() for name, column in pd.concat(tables).items()}
+            yield table[held_out.tumours & held_out.measured[schema.EXPRESSION].to_numpy()]
 
 
 def summarise_experiments(tables: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:

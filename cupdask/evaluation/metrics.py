@@ -1,5 +1,6 @@
 """The metrics of out-of-fold predictions: pooled over the folds of a repeat, then averaged over repeats."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def _one_count(values: list[Any]) -> bool:
     return isinstance(values[0], int | np.integer) and len(set(values)) == 1
 
 
-def _across(repeats: list[Any], statistic: Any) -> Any:
+def _across(repeats: list[Any], statistic: Callable[[list[Any]], Any]) -> Any:
     """Apply `statistic` to each figure of a nested table, over the repeats in which it is defined."""
     known = [value for value in repeats if value is not None]
     if known and isinstance(known[0], dict):

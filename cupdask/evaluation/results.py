@@ -35,6 +35,12 @@ class FoldResult:
     paired: Mapping[str, Answers] = field(default_factory=dict)
 
 
+def pooled_answers(folds: Sequence[FoldResult], labels: IntArray, n_classes: int) -> Answers:
+    """The answers of one repeat's folds. `labels` are of all the samples."""
+    pieces = [Answers.of(fold.predictions, fold.rows, labels[fold.rows], n_classes) for fold in folds]
+    return Answers.concatenate(pieces)
+
+
 def model_metrics(
     results: Sequence[FoldResult],
     samples: pd.DataFrame,
@@ -45,12 +51,7 @@ def model_metrics(
 ) -> dict[str, Any]:
     """`labels` below 0 are of normals and unknowns. Intervals and curves are of the first repeat."""
     repeats = [list(folds) for _, folds in groupby(results, lambda result: result.repeat)]
-    answers = [
-        Answers.concatenate(
-            [Answers.of(fold.predictions, fold.rows, labels[fold.rows], len(classes)) for fold in folds]
-        )
-        for folds in repeats
-    ]
+    answers = [pooled_answers(folds, labels, len(classes)) for folds in repeats]
     metrics = {
         "tumours": len(answers[0]),
         **summarise(answers, classes),

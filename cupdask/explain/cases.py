@@ -12,8 +12,9 @@ from cupdask.cohort.calls import burden
 from cupdask.cohort.selection import Evidence
 from cupdask.explain.contributions import Contributions, DnaAttribution, RnaAttribution
 from cupdask.explain.findings import Findings, dna_findings, rna_findings
-from cupdask.models.background import Background
+from cupdask.explain.reasons import Reason, strongest_reasons
 from cupdask.models.background.patterns import PATTERNS, spectrum_patterns, substitution_counts
+from cupdask.models.background.summaries import Background
 from cupdask.models.ensemble.clinical import FACTS
 from cupdask.models.ensemble.dna_design import blocks_in
 from cupdask.models.ensemble.dna_members import DNA_MEMBERS
@@ -24,20 +25,6 @@ from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions
 from cupdask.numerics.arrays import FloatArray
 from cupdask.readers.vocabulary import SBS96
-
-_MOST_REASONS = {1: 6, -1: 3}
-_LEAST_SHARE = 0.06  # of the strongest reason from the same source; weaker ones would only distract
-_LEAST_EFFECT = {"DNA": 0.03, "RNA": 1e-4, "Clinical": 0.1}
-
-
-@dataclass(frozen=True)
-class Reason:
-    """`effect` is on the type's log odds against the mean of all types. `share` of the type's tumours show it."""
-
-    source: str
-    words: str
-    effect: float
-    share: float
 
 
 @dataclass(frozen=True)
@@ -78,15 +65,14 @@ class Cases:
         views = self.views(row)
         if len(views) < 2 or not self._ensemble:
             return dict.fromkeys(views, self._predictions.probabilities[row])
-        stack, rows, alone = self._ensemble.stack, np.arange(len(self._evidence)) == row, {}
+        only_this, alone = np.arange(len(self._evidence)) == row, {}
         facts = self._predictions.scores.view[row].rpartition("|")[2]
         for name, key in {"dna": f"{views['dna']}|", "rna": f"|{views['rna']}"}.items():
-            logits = stack.weights[key] @ stack.terms(self._opinions, rows, key)[0] + stack.biases[key]
+            logits = self._ensemble.stack.logits(self._opinions, np.where(only_this, key, "|"))[row]
             rule = self._model.rules.get(f"{name}:{key}|{facts}")
             logits = logits / rule.temperature if rule else logits
             if self._priors is not None:
-                trained = np.array([self._model.performance[kind]["tumours"] for kind in self._model.classes])
-                logits = logits + np.log(self._priors / trained.clip(1))
+                logits = logits + self._model.prior_shift(self._priors)
             alone[name] = softmax(logits)
         return alone
 
@@ -94,7 +80,7 @@ class Cases:
         """For each of `types`, the strongest findings for it and then those against it."""
         findings = self._findings(row)
         temperature = self._model.rules[self._predictions.scores.view[row]].temperature
-        return [_strongest(findings, number, temperature) for number in types]
+        return [strongest_reasons(findings, number, temperature) for number in types]
 
     def spectrum(self, row: int) -> Spectrum | None:
         if self._evidence.calls.columns.empty or not self._evidence.has(schema.MUTATIONS)[row]:
@@ -182,30 +168,6 @@ class Cases:
 
 
 def _weighed(members: dict[str, Contributions], weights: dict[str, Any]) -> FloatArray:
-    return _centred(np.sum([weights[name] * own.effects for name, own in members.items()], axis=0))
-
-
-def _centred(effects: FloatArray) -> FloatArray:
-    """What moves all types alike moves no probability."""
+    """The members' effects together, centred: what moves all types alike moves no probability."""
+    effects = np.sum([weights[name] * own.effects for name, own in members.items()], axis=0)
     return effects - effects.mean(axis=1, keepdims=True)
-
-
-def _strongest(findings: list[Findings], number: int, temperature: float) -> list[Reason]:
-    """Expression spreads its effect over thousands of genes, so sources take turns rather than compete."""
-    candidates: dict[str, list[Reason]] = {}
-    for group in findings:
-        effects = group.effects[:, number] / temperature
-        order = np.argsort(effects)
-        for place in dict.fromkeys([*order[: _MOST_REASONS[-1]].tolist(), *order[-_MOST_REASONS[1] :].tolist()]):
-            reason = Reason(group.source, group.words(place), float(effects[place]), float(group.shares[place, number]))
-            candidates.setdefault(group.source, []).append(reason)
-    chosen = []
-    for sign, most in _MOST_REASONS.items():
-        turns: list[tuple[int, Reason]] = []
-        for source, own in candidates.items():
-            least = max(_LEAST_EFFECT[source], _LEAST_SHARE * max(abs(reason.effect) for reason in own))
-            strong = sorted((one for one in own if sign * one.effect >= least), key=lambda one: -abs(one.effect))
-            turns += enumerate(strong)
-        taken = [reason for _, reason in sorted(turns, key=lambda turn: turn[0])[:most]]
-        chosen += sorted(taken, key=lambda reason: -abs(reason.effect))
-    return chosen

@@ -8,8 +8,8 @@ from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence
 from cupdask.features.expression import Profiles
 from cupdask.features.sites import tissue_numbers
-from cupdask.models.background import Background
 from cupdask.models.background.columns import dna_columns, rna_predictor
+from cupdask.models.background.summaries import Background
 from cupdask.models.biopsy import BiopsyModel
 from cupdask.models.ensemble.dna_design import blocks_in
 from cupdask.models.ensemble.dna_members import DNA_MEMBERS

@@ -26,9 +26,8 @@ class Enrichment:
         """The sets that hold any of `genes`, the most significant first."""
         chosen = self._measured.intersection(genes)
         hits = [sorted(members & chosen) for _, members in self._sets]
-        counts = np.array(
-            [(len(own), len(members)) for own, (_, members) in zip(hits, self._sets, strict=True)], int
-        ).reshape(-1, 2)
+        sizes = [len(members) for _, members in self._sets]
+        counts = np.array([list(map(len, hits)), sizes], int).T
         distinct, place = np.unique(counts, axis=0, return_inverse=True)
         p = hypergeom.sf(distinct[:, 0] - 1, len(self._measured), distinct[:, 1], len(chosen))[place].clip(0, 1)
         table = pd.DataFrame(

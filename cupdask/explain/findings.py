@@ -59,9 +59,11 @@ def dna_findings(
     yield Findings("DNA", effects[single], np.where(absent[:, None], 1 - carried, carried), words)
 
     unknown = np.full(effects.shape[1], np.nan)
-    pools = [(np.isin(kinds, ["channel", "substitution"]), "Pattern of base changes", unknown)]
+    base_changes = np.isin(kinds, ["channel", "substitution"])
     if patterns.any():
-        pools = [(pools[0][0], PATTERNS[patterns.argmax()], background.patterns[patterns.argmax()])]
+        pools = [(base_changes, PATTERNS[patterns.argmax()], background.patterns[patterns.argmax()])]
+    else:
+        pools = [(base_changes, "Pattern of base changes", unknown)]
     pools += [(kinds == kind, text, unknown) for kind, text in _POOLED.items()]
     for kind, (more, less) in _AMOUNTS.items():
         if (own := known & (kinds == kind)).any():
@@ -69,9 +71,8 @@ def dna_findings(
             if kind == "burden":
                 difference = values[first] - background.usual[first]
                 marked = abs(difference) >= MARKED * background.sd[first]
-                pools.append(
-                    (own, (more if difference > 0 else less) if marked else "Middling mutation burden", unknown)
-                )
+                direction = more if difference > 0 else less
+                pools.append((own, direction if marked else "Middling mutation burden", unknown))
             else:
                 share = background.carried[first]
                 pools.append((own, more, share) if values[first] > 0 else (own, less, 1 - share))

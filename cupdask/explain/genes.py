@@ -43,10 +43,8 @@ def selected_genes(saved: SavedModel) -> SelectedGenes | None:
         chosen: IntArray
         if rna.columns is None:
             places = means.rank(ascending=False, method="first").min(axis=1).to_numpy()
-            chosen, how = (
-                np.argsort(places, kind="stable")[:_MARKERS],
-                "that are highest in some type (the model reads all)",
-            )
+            chosen = np.argsort(places, kind="stable")[:_MARKERS]
+            how = "that are highest in some type (the model reads all)"
         else:
             chosen, how = rna.columns, "that boosting ranked highest"
         return _ordered(means.iloc[chosen], means.index, "Mean expression (SDs from the cohort's mean)", how)
@@ -55,13 +53,11 @@ def selected_genes(saved: SavedModel) -> SelectedGenes | None:
         return None
     is_gene = np.array(dna.kinds) == "mutated"
     kept = is_gene & odds.contrasts.any(axis=1)
+    if not kept.any():
+        return None
     names = pd.Index(dna.names, name="gene")
     shares = pd.DataFrame(dna.carried[kept], names[kept], classes)
-    return (
-        _ordered(shares, names[is_gene], "Share of tumours with a mutation", "that the lasso kept")
-        if kept.any()
-        else None
-    )
+    return _ordered(shares, names[is_gene], "Share of tumours with a mutation", "that the lasso kept")
 
 
 def _ordered(table: pd.DataFrame, measured: pd.Index, measure: str, how: str) -> SelectedGenes:

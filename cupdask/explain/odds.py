@@ -61,9 +61,8 @@ class OddsRatios:
             if members := [own for name, own in signatures.items() if int(name.rstrip(ascii_lowercase)) in numbers]:
                 weights = np.mean(members, axis=0)
                 effects[group] = weights @ channels * np.sqrt(max(weights @ self.background.covariance @ weights, 0))
-        return self._table(
-            "signature_group", list(effects), np.reshape(list(effects.values()), (-1, len(self.classes)))
-        )
+        logs = np.reshape(list(effects.values()), (-1, len(self.classes)))
+        return self._table("signature_group", list(effects), logs)
 
     def _rows(self, *kinds: str) -> list[int]:
         """The columns that the lasso kept."""

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cupdask.cluster.executor import Executor
 from cupdask.cohort import schema
 from cupdask.cohort.calls import CODING, burden, has_consequence
-from cupdask.cohort.selection import Evidence, SampleBlock, Selection
+from cupdask.cohort.selection import Evidence
 from cupdask.features.cancer_genes import COMMONLY_SEQUENCED
 from cupdask.features.mutations import gene_columns
 from cupdask.numerics.arrays import BoolArray, FloatArray
@@ -17,10 +16,7 @@ from cupdask.readers.cells import name_key
 
 NEEDS = (schema.MUTATIONS, schema.PANEL)
 
-_PANEL_SHARE = 0.25  # with this share of panels in training, exomes are read as panels too
 _MIN_EXOME_CALLS = 5
-_PANEL_LIKE = 0.4  # exomes have about 0.1 of their calls in commonly sequenced genes, and panels 0.9
-_COVERAGE_SLACK = 0.03
 
 
 @dataclass(frozen=True)
@@ -88,12 +84,13 @@ class Assay:
             problems[unknown] = "another assay: the genes of this panel are unknown, so give --panels"
         else:
             problems[n_coding < _MIN_EXOME_CALLS] = f"too few mutations: an exome needs {_MIN_EXOME_CALLS} coding calls"
-            problems[_panel_likeness(calls, n_samples) > self.panel_like] = (
+            problems[panel_likeness(calls, n_samples) > self.panel_like] = (
                 "another assay: the mutations lie mostly in panel genes, but the model learnt from exomes"
             )
             problems[is_panel(assays)] = "another assay: this is a panel, but the model learnt from exomes"
         if self.has_genes:
-            problems[(n_calls > 0) & (burden(calls[calls["gene"] != ""], n_samples) <= 0.2 * n_calls)] = (
+            n_named = burden(calls[calls["gene"] != ""], n_samples)
+            problems[(n_calls > 0) & (n_named <= 0.2 * n_calls)] = (
                 "the mutations name no genes, which this model needs: annotate them, "
                 "as with vep --offline --vcf --symbol -i IN.vcf -o OUT.vcf"
             )
@@ -113,53 +110,6 @@ def is_panel(assays: np.ndarray) -> BoolArray:
     return ~np.isin(assays, ["", "exome", "genome"])
 
 
-def fit_assay(selection: Selection, executor: Executor) -> Assay:
-    """Learn the training set's kind of assay. No label is involved."""
-    samples, calls, listed = zip(*executor.map(_survey, selection.blocks), strict=True)
-    table, by_gene = pd.concat(samples), pd.concat(calls).groupby(level=0).sum().drop("", errors="ignore")
-    on_panel = is_panel(table["assay"].to_numpy(object))
-    undeclared = (table["assay"] == "").all() and table["likeness"].median() > _PANEL_LIKE / 2 and len(by_gene) < 3000
-    if on_panel.mean() < _PANEL_SHARE and not undeclared:
-        limit = max(_PANEL_LIKE, float(table["likeness"][~on_panel].quantile(0.99)))
-        return Assay((), np.empty(0), {}, 0, limit, bool((table["assay"] == "genome").mean() > 0.5), not by_gene.empty)
-
-    panels = {assay: genes for block in listed for assay, genes in block.items()}
-    unlisted = set(table["assay"][on_panel]) - panels.keys()
-    mutated = by_gene.index[by_gene["on_panel" if on_panel.any() else "calls"] > 0]
-    genes = pd.Index(
-        sorted({*(mutated if unlisted or not panels else ()), *(gene for own in panels.values() for gene in own)})
-    )
-    weights = by_gene["calls"].reindex(genes, fill_value=0).to_numpy() + 1.0
-    masks = {assay: genes.isin(panels.get(assay, genes)) for assay in sorted(set(table["assay"][on_panel]))}
-    coverage = table["assay"].map({assay: weights @ mask / weights.sum() for assay, mask in masks.items()}).fillna(1)
-    least = float(coverage.quantile(0.05)) - _COVERAGE_SLACK
-    return Assay(
-        tuple(genes), weights / weights.sum(), {name_key(a): mask for a, mask in masks.items()}, least, 1, False, True
-    )
-
-
-def _survey(block: SampleBlock) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, set[str]]]:
-    evidence = block.read(NEEDS)
-    calls, assays = evidence.calls, evidence.samples["assay"]
-    samples = pd.DataFrame({"assay": assays, "likeness": _panel_likeness(calls, len(evidence))})
-    genes, codes = calls["gene"].cat.categories.str.upper(), calls["gene"].cat.codes.to_numpy()
-    on_panel = is_panel(assays.to_numpy(object))[calls["row"]]
-    by_gene = pd.DataFrame(
-        {
-            "calls": np.bincount(codes, minlength=len(genes)),
-            "on_panel": np.bincount(codes[on_panel], minlength=len(genes)),
-        },
-        genes,
-    )
-    names, values = evidence.matrices.get(schema.PANEL, ((), np.empty((0, 0))))
-    firsts = assays[evidence.has(schema.PANEL)].drop_duplicates()
-    return (
-        samples,
-        by_gene[by_gene["calls"] > 0],
-        {assay: set(np.array(names)[values[row] == 1].tolist()) for row, assay in firsts.items()},
-    )
-
-
-def _panel_likeness(calls: pd.DataFrame, n_samples: int) -> FloatArray:
+def panel_likeness(calls: pd.DataFrame, n_samples: int) -> FloatArray:
     """The share of calls in commonly sequenced genes, shrunk so that two drivers alone do not make a panel."""
     return burden(calls[gene_columns(calls, COMMONLY_SEQUENCED) >= 0], n_samples) / (burden(calls, n_samples) + 2)

@@ -57,10 +57,8 @@ class DnaFeaturiser:
 
     def columns(self, sequencing: Sequencing) -> Iterator[Columns]:
         evidence, calls = sequencing.evidence, sequencing.evidence.calls
-        carried = self.variants.columns(evidence, calls)
-        yield Columns(
-            VARIANTS, self.variants.names, carried, tuple(name.split()[0].upper() for name in self.variants.names)
-        )
+        variant_genes = tuple(name.split()[0].upper() for name in self.variants.names)
+        yield Columns(VARIANTS, self.variants.names, self.variants.columns(evidence, calls), variant_genes)
 
         coding = calls[has_consequence(calls, NONSYNONYMOUS)]
         yield from self._of_calls(CONSEQUENCES, coding, sequencing)
@@ -70,11 +68,8 @@ class DnaFeaturiser:
 
         for block, channels in {schema.SBS96: SBS96, schema.ID83: ID83}.items():
             if block in self.blocks:
-                yield Columns(
-                    block,
-                    tuple(f"share of {channel}" for channel in channels),
-                    _root_shares(evidence.matrix(block, channels)),
-                )
+                names = tuple(f"share of {channel}" for channel in channels)
+                yield Columns(block, names, _root_shares(evidence.matrix(block, channels)))
         if schema.COPY_NUMBER in self.blocks:
             yield from self._copy_number(sequencing)
 
@@ -82,15 +77,14 @@ class DnaFeaturiser:
         n_samples = len(sequencing.evidence)
         yield self._by_gene(block, "mutated", calls, sequencing)
         log_burden = np.log1p(burden(calls, n_samples) / sequencing.coverage.clip(0.01))[:, None]
-        knots = np.array([0, 1, 2, 3, 4, 5, 6])
+        knots = np.arange(7)
         names = tuple("burden" if not knot else f"burden above {np.expm1(knot):.0f}" for knot in knots)
         yield Columns(block, names, (log_burden - knots).clip(0))
         changes = count_calls(calls, change_classes(calls), (n_samples, len(CHANGES))).toarray()
         yield Columns(block, tuple(f"share of {change}" for change in CHANGES), _root_shares(changes))
         if not sequencing.genes:
-            place = pd.Index(_CHROMOSOMES).get_indexer(calls["chromosome"].cat.categories)[
-                calls["chromosome"].cat.codes
-            ]
+            chromosome = calls["chromosome"].cat
+            place = pd.Index(_CHROMOSOMES).get_indexer(chromosome.categories)[chromosome.codes]
             density = count_calls(calls, place, (n_samples, len(_CHROMOSOMES))).toarray()
             yield Columns(block, tuple(f"share on chromosome {name}" for name in _CHROMOSOMES), _root_shares(density))
 
@@ -103,23 +97,21 @@ class DnaFeaturiser:
         states = sequencing.evidence.matrix(schema.COPY_NUMBER, genes)
         states[sequencing.unmeasured(genes)] = np.nan
         for words, altered in {"amplified": states >= ALTERED, "deleted": states <= -ALTERED}.items():
-            yield Columns(
-                schema.COPY_NUMBER,
-                tuple(f"{gene} {words}" for gene in genes),
-                np.where(np.isnan(states), np.nan, altered),
-            )
+            names = tuple(f"{gene} {words}" for gene in genes)
+            yield Columns(schema.COPY_NUMBER, names, np.where(np.isnan(states), np.nan, altered))
             share = altered.sum(axis=1) / (~np.isnan(states)).sum(axis=1).clip(1)
             yield Columns(schema.COPY_NUMBER, (f"genes {words}",), np.log1p(share * len(genes))[:, None])
 
 
 def change_classes(calls: pd.DataFrame) -> IntArray:
     """Each call's place in `CHANGES`."""
-    ref, alt = (
-        calls[name].cat.categories.str.len().to_numpy(np.int64)[calls[name].cat.codes] for name in ("ref", "alt")
-    )
-    grown, substitution = alt - ref, substitution_classes(calls)
+    grown, substitution = _lengths(calls["alt"]) - _lengths(calls["ref"]), substitution_classes(calls)
     kinds = [substitution >= 0, grown == -1, (grown < 0) & (grown > -5), grown < 0, grown == 1, grown > 1]
     return np.select(kinds, [substitution, 6, 7, 8, 9, 10], 11)
+
+
+def _lengths(alleles: pd.Series) -> IntArray:
+    return alleles.cat.categories.str.len().to_numpy(np.int64)[alleles.cat.codes]
 
 
 def _root_shares(counts: FloatArray) -> FloatArray:

@@ -60,9 +60,8 @@ def fit_space(selection: Selection, workers: Workers, settings: SpaceSettings, s
 def _chosen_genes(selection: Selection, workers: Workers, min_expressed: float, max_genes: int) -> tuple[str, ...]:
     """Of the genes that are usually measured and not rarely expressed, the most variable."""
     sums = pd.concat(workers.map(_gene_sums, selection.blocks)).groupby(level=0).sum()
-    sums = sums[
-        (sums["measured"] >= _MIN_MEASURED * len(selection)) & (sums["expressed"] >= min_expressed * sums["measured"])
-    ]
+    usually_measured = sums["measured"] >= _MIN_MEASURED * len(selection)
+    sums = sums[usually_measured & (sums["expressed"] >= min_expressed * sums["measured"])]
     variance = sums["squares"] / sums["measured"] - (sums["total"] / sums["measured"]) ** 2
     genes = variance[variance > 1e-9].nlargest(max_genes).index
     if len(genes) < MIN_GENES:

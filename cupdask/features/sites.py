@@ -47,7 +47,7 @@ _ORGANS = {
 
 @lru_cache(maxsize=4096)
 def tissue_name(site: str) -> str:
-    """ "Left hepatic lobe" is "liver". Text that names no known organ, or two, is only tidied."""
+    """The organ, as "liver" for "Left hepatic lobe". Text that names no known organ, or two, is only tidied."""
     words = " ".join(re.findall(r"[^\W_]+", site.casefold()))
     for patterns in (_LEADING, _ORGANS):
         found = [name for name, pattern in patterns.items() if re.search(rf"\b({pattern})\b", words)]

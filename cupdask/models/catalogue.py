@@ -52,11 +52,10 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `model.key = value` as a table within a table."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= (
-            {f"{key}.{inner}": item for inner, item in value.items()}
-            if key in RECIPES and isinstance(value, Mapping)
-            else {key: value}
-        )
+        if key in RECIPES and isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            flat[key] = value
     return flat
 
 

@@ -24,9 +24,8 @@ class Codec:
         if is_dataclass(value):
             path = f"{type(value).__module__.removeprefix('cupdask.')}:{type(value).__name__}"
             name = {path: name for name, path in self.classes.items()}[path]
-            return {"type": name} | {
-                part.name: self.encode(getattr(value, part.name), arrays) for part in fields(value)
-            }
+            parts = {part.name: self.encode(getattr(value, part.name), arrays) for part in fields(value)}
+            return {"type": name} | parts
         if isinstance(value, Mapping):
             return {"type": "table", "entries": {key: self.encode(item, arrays) for key, item in value.items()}}
         if isinstance(value, list | tuple):

@@ -18,7 +18,8 @@ from cupdask.features.expression import ExpressionSpace, Profiles
 from cupdask.features.expression_fit import SpaceSettings, fit_space
 from cupdask.models.biopsy import BiopsyModel, TissueTable, reducing_axes
 from cupdask.models.recipe import Recipe, Resources, Subset
-from cupdask.models.tissues import Tissues
+from cupdask.models.simulated_biopsies import Biopsies
+from cupdask.models.tissues import Tissues, purity_priors
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import IntArray
 from cupdask.readers.matrix import Matrix
@@ -48,6 +49,16 @@ class Split:
     held_out: TrainingSet | None
     space: Future
     reduced: Future
+
+    def tests(self, purpose: str, workers: Workers, columns: Future | None = None) -> list[Future | None]:
+        """The held-out samples' `Profiles` as they are, and as metastases; those are None if no normal is held out."""
+        assert self.held_out is not None
+        plain = profiles(self.held_out, self.space, workers, columns=columns)
+        biopsies = Biopsies.of(self.held_out, workers)
+        if biopsies is None:
+            return [plain, None]
+        edits = biopsies.mixed(biopsies.purities(purity_priors(self.training), purpose), "linear", purpose, workers)
+        return [plain, profiles(self.held_out, self.space, workers, edits, columns)]
 
 
 class ExpressionRecipe(Recipe):
@@ -105,9 +116,8 @@ def profiles(
     """The samples' `Profiles`. A primary's site is hidden."""
     blocks = samples.selection.blocks
     pairs = zip(blocks, edits or [None] * len(blocks), strict=True)
-    return workers.submit(
-        Profiles.concatenate, [workers.submit(block_profiles, *pair, space, columns) for pair in pairs]
-    )
+    pieces = [workers.submit(block_profiles, *pair, space, columns) for pair in pairs]
+    return workers.submit(Profiles.concatenate, pieces)
 
 
 def block_profiles(block: SampleBlock, edit: Edit | None, space: ExpressionSpace, columns: IntArray | None) -> Profiles:

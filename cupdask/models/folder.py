@@ -14,12 +14,10 @@ import numpy as np
 from cupdask import __version__, storage
 from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError
-from cupdask.models.background import STORED as BACKGROUND_CLASSES
-from cupdask.models.background import Background
+from cupdask.models.background.summaries import Background
 from cupdask.models.codec import Codec
 from cupdask.models.counterparts import Counterparts
 from cupdask.models.model import Model
-from cupdask.models.translating import STORED as TRANSLATION_CLASSES
 
 FORMAT = "cupdask-model"
 FORMAT_VERSION = 1
@@ -43,8 +41,13 @@ _CODEC = Codec(
         "novelty": "features.novelty:Novelty",
         "rna-heads": "models.ensemble.rna_members:RnaHeads",
         "stack": "models.ensemble.stack:Stack",
-        **BACKGROUND_CLASSES,
-        **TRANSLATION_CLASSES,
+        "background": "models.background.summaries:Background",
+        "dna-background": "models.background.summaries:DnaBackground",
+        "rna-background": "models.background.summaries:RnaBackground",
+        "translations": "cohort.translations:Translations",
+        "chain": "readers.chain:Chain",
+        "counterparts": "models.counterparts:Counterparts",
+        "gene-names": "readers.gene_names:GeneNames",
         "linear": "models.linear:Linear",
         "trees": "models.trees:Trees",
         "expression-predictor": "models.expression_predictor:ExpressionPredictor",

@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from cupdask.cluster.workers import Workers
-from cupdask.features.assay import fit_assay
+from cupdask.features.assay_fit import fit_assay
 from cupdask.models.mutation_design import MutationRecipe, labelled_blocks
 from cupdask.models.mutation_predictor import MutationPredictor
 from cupdask.models.recipe import Fit
@@ -54,9 +54,8 @@ class GeneForest(MutationRecipe):
             workers.submit(_score_fold, forest, rows, fold, design.masks[fold]) for fold, forest in enumerate(inner)
         ]
         scores = Scores.from_folds(workers.gather(held_out), design.folds)
-        return Fit(
-            MutationPredictor(design.final, workers.gather([final])[0], fit_assay(training.selection, workers)), scores
-        )
+        predictor = MutationPredictor(design.final, workers.gather([final])[0], fit_assay(training.selection, workers))
+        return Fit(predictor, scores)
 
 
 def _grow(rows: LabelledRows, fold: int, columns: BoolArray, n_classes: int, n_trees: int, seed: int) -> _Forest:

@@ -52,6 +52,10 @@ class Trial:
     log_loss: float
     by_fold: Sequence[Future] = ()
 
+    @property
+    def outcome(self) -> dict[str, float]:
+        return {"accuracy": self.accuracy, "log_loss": self.log_loss}
+
 
 class SelectedGenesRecipe(ExpressionRecipe):
     gene_counts: Grid[PositiveInt] = (50, 100, 200, 400)
@@ -86,40 +90,28 @@ class SelectedGenesRecipe(ExpressionRecipe):
             fitted = [[self._predictor(ranked, *candidate, workers) for ranked in inner] for candidate in candidates]
             pending = []
             for candidate, by_fold in zip(candidates, fitted, strict=True):
-                scores = [
-                    workers.submit(_score, own, ranked.held_out) for own, ranked in zip(by_fold, inner, strict=True)
-                ]
+                pairs = zip(by_fold, inner, strict=True)
+                scores = [workers.submit(_score, predictor, ranked.held_out) for predictor, ranked in pairs]
                 pending.append(workers.submit(_trial, *candidate, scores, folds, training.labels))
-            return [
-                replace(trial, by_fold=by_fold) for trial, by_fold in zip(workers.gather(pending), fitted, strict=True)
-            ]
+            finished = zip(workers.gather(pending), fitted, strict=True)
+            return [replace(trial, by_fold=by_fold) for trial, by_fold in finished]
 
         first, *others = self.grid()
-        curve = trials(
-            [(count, first) for count in sorted({min(count, len(whole.columns)) for count in self.gene_counts})]
-        )
+        counts = sorted({min(count, len(whole.columns)) for count in self.gene_counts})
+        curve = trials([(count, first) for count in counts])
         best = min(curve, key=lambda trial: trial.log_loss)
         tuned = [best, *trials([(best.n_genes, parameters) for parameters in others])]
         best = min(tuned, key=lambda trial: trial.log_loss)
 
         (predictor,) = workers.gather([self._predictor(whole, best.n_genes, best.parameters, workers)])
-        return Fit(
-            predictor,
-            best.held_out.take(training.tumours),
-            {
-                "n_genes": best.n_genes,
-                **best.parameters,
-                "genes": [predictor.space.genes[column] for column in predictor.columns],
-                "accuracy_by_gene_count": [
-                    {"n_genes": trial.n_genes, "accuracy": trial.accuracy, "log_loss": trial.log_loss}
-                    for trial in curve
-                ],
-                "grid": [
-                    trial.parameters | {"accuracy": trial.accuracy, "log_loss": trial.log_loss} for trial in tuned
-                ],
-            },
-            by_fold=best.by_fold,
-        )
+        chosen = {
+            "n_genes": best.n_genes,
+            **best.parameters,
+            "genes": [predictor.space.genes[column] for column in predictor.columns],
+            "accuracy_by_gene_count": [{"n_genes": trial.n_genes} | trial.outcome for trial in curve],
+            "grid": [trial.parameters | trial.outcome for trial in tuned],
+        }
+        return Fit(predictor, best.held_out.take(training.tumours), chosen, by_fold=best.by_fold)
 
     def _ranked(self, split: Split, resources: Resources, workers: Workers) -> Ranked:
         tumours = split.training.where(split.training.tumours, "tumours")
@@ -194,10 +186,5 @@ def _trial(n_genes: int, parameters: Parameters, by_fold: list[Scores], folds: I
     scores = Scores.from_folds(by_fold, folds)
     rows = scores.scored & (labels >= 0)
     logits, truth = scores.logits[rows], labels[rows]
-    return Trial(
-        n_genes,
-        parameters,
-        scores,
-        float(np.mean(logits.argmax(axis=1) == truth)),
-        calibrated_log_loss(logits, truth),
-    )
+    accuracy = float(np.mean(logits.argmax(axis=1) == truth))
+    return Trial(n_genes, parameters, scores, accuracy, calibrated_log_loss(logits, truth))

@@ -1,7 +1,7 @@
 """A group lasso on a mutation design."""
 
 from cupdask.cluster.workers import Workers
-from cupdask.features.assay import fit_assay
+from cupdask.features.assay_fit import fit_assay
 from cupdask.models.lasso_fit import PathSettings, fit_lasso
 from cupdask.models.linear import Linear
 from cupdask.models.mutation_design import MutationRecipe, labelled_blocks

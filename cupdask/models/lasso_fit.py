@@ -58,10 +58,8 @@ def fit_lasso(
     else:
         whole = workers.submit(_as_one_block, list(blocks))
         lambdas = workers.call(_lambdas, whole, n_classes, problems[0], settings)
-        paths, each = (
-            [workers.submit(_path, whole, n_classes, problem, lambdas, settings) for problem in problems],
-            workers,
-        )
+        paths = [workers.submit(_path, whole, n_classes, problem, lambdas, settings) for problem in problems]
+        each = workers
 
     losses, converged = zip(*each.map(_outcome, paths), strict=True)
     deviance = 2 * np.sum(losses, axis=0) / weight

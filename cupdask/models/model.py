@@ -53,15 +53,19 @@ class Model:
             if kind not in self.predictor.needs:
                 scores = scores.flag(evidence.has(kind), f"{words} not used by this model")
         if priors is not None:
-            trained = np.array([self.performance[name]["tumours"] for name in self.classes]).clip(1)
             temperature = np.array([self.rules[view].temperature if view in self.rules else 1 for view in scores.view])
-            scores = replace(scores, logits=scores.logits + temperature[:, None] * np.log(priors / trained))
+            scores = replace(scores, logits=scores.logits + temperature[:, None] * self.prior_shift(priors))
         leading = np.nan_to_num(scores.logits).argmax(axis=1)
         impossible = ruled_out_for(evidence.samples["sex"], self.ruled_out)[np.arange(len(leading)), leading]
         scores = scores.refuse(
             impossible & scores.scored, lambda row: f"the patient's sex rules out {self.classes[leading[row]]}"
         )
         return decide(scores, self.rules, self.classes)
+
+    def prior_shift(self, priors: FloatArray) -> FloatArray:
+        """What to add to calibrated logits, to go from the classes' shares in training to `priors`."""
+        trained = np.array([self.performance[name]["tumours"] for name in self.classes])
+        return np.log(priors / trained.clip(1))
 
 
 def _predict(pair: tuple[SampleBlock, Edit | None], model: Model, priors: FloatArray | None) -> Predictions:

@@ -1,5 +1,6 @@
 """The design matrix of the hidden genome and its comparators."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -42,9 +43,9 @@ class MutationRecipe(Recipe):
     calls: CallFilter = "nonsynonymous-snvs"
     inner_folds: int = Field(10, ge=2, le=50)
 
+    @abstractmethod
     def columns_to_screen(self) -> tuple[int, int]:
         """How many variants, and without a gene list how many genes, screening keeps."""
-        raise NotImplementedError
 
     def featuriser(self, screened: tuple[Feature, ...]) -> MutationFeaturiser:
         """Override to add meta-features after the screened columns."""
@@ -66,12 +67,9 @@ class MutationRecipe(Recipe):
 
     def design(self, screened: Screened) -> Design:
         def featuriser(variants: IntArray, genes: IntArray) -> MutationFeaturiser:
-            return self.featuriser(
-                (
-                    Variants(variants, tuple(screened.variant_names.loc[variants])),
-                    Genes(tuple(screened.gene_names.loc[genes]), self.gene_indicators),
-                )
-            )
+            by_variant = Variants(variants, tuple(screened.variant_names.loc[variants]))
+            by_gene = Genes(tuple(screened.gene_names.loc[genes]), self.gene_indicators)
+            return self.featuriser((by_variant, by_gene))
 
         all_variants, all_genes = union_of(screened.variants), union_of(screened.genes)
         union = featuriser(all_variants, all_genes)
@@ -95,7 +93,7 @@ def labelled_blocks(
     selection = training.selection
     pieces = zip(selection.blocks, selection.split(training.labels), selection.split(folds), strict=True)
     shared = workers.put(featuriser)
-    blocks = iter([workers.submit(_featurise, shared, *piece) for piece in pieces])
+    blocks = (workers.submit(_featurise, shared, *piece) for piece in pieces)
     return [workers.submit(stack, list(islice(blocks, len(group)))) for group in selection.grouped(n_rows)]
 
 

@@ -45,7 +45,8 @@ def train_models(
     def train(place: int) -> Result:
         own = replace(workers, priority=-place)  # finish sets in order, so that a killed run loses little
         training = subsets[place].of(everyone)
-        return then(subsets[place], _calibrated(recipe.fit(training, prepared[place], own), training, own), own)
+        model = _calibrated(recipe.fit(training, prepared[place], own), training, own)
+        return then(subsets[place], model, own)
 
     return workers.side_by_side(train, range(len(subsets)))
 

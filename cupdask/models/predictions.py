@@ -28,7 +28,7 @@ class Predictions:
 
     @property
     def evidence(self) -> np.ndarray:
-        """ "dna", "rna" or "both"; empty for a sample that was not scored."""
+        """For each sample "dna", "rna" or "both", or empty if it was not scored."""
         return np.where(self.scores.scored, [view.partition(":")[0] for view in self.scores.view], "")
 
     def take(self, rows: BoolArray) -> "Predictions":

@@ -10,18 +10,15 @@ from itertools import product
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from distributed import Future
 from pydantic import NonNegativeFloat, PositiveInt
 
 from cupdask.cluster.workers import Workers
 from cupdask.features.expression import Profiles
 from cupdask.models.biopsy import Reduction, reducing_axes
-from cupdask.models.expression_folds import ExpressionRecipe, Reduced, Split, profiles
+from cupdask.models.expression_folds import ExpressionRecipe, Reduced, Split
 from cupdask.models.expression_predictor import ExpressionPredictor, Head
 from cupdask.models.recipe import Fit, Grid, Resources
 from cupdask.models.scores import Scores
-from cupdask.models.simulated_biopsies import Biopsies
-from cupdask.models.tissues import purity_priors
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.calibration import calibrated_log_loss
@@ -56,7 +53,7 @@ class ReducedRecipe(ExpressionRecipe):
         *inner, whole = splits
         shapes = list(product(self.reductions, sorted({min(n, self.max_components) for n in self.components})))
         candidates = [Candidate(*shape, penalty) for shape in shapes for penalty in self.penalties]
-        tests = [_tests(split, workers) for split in inner]
+        tests = [split.tests("search", workers) for split in inner]
         tried = [
             [workers.submit(_try, self, split.reduced, *shape, test) for split, test in zip(inner, tests, strict=True)]
             for shape in shapes
@@ -73,16 +70,6 @@ class ReducedRecipe(ExpressionRecipe):
         variations = (plain, mixed, *map(plain.as_view, self.views))
         grid = [vars(candidate) | outcome for candidate, outcome in zip(candidates, outcomes, strict=True)]
         return Fit(workers.gather([final])[0], plain, vars(best) | {"grid": grid}, variations, by_fold)
-
-
-def _tests(split: Split, workers: Workers) -> list[Future | None]:
-    """The held-out samples as they are and, if there are normals among them, as metastases."""
-    assert split.held_out is not None
-    plain, biopsies = profiles(split.held_out, split.space, workers), Biopsies.of(split.held_out, workers)
-    if biopsies is None:
-        return [plain, None]
-    edits = biopsies.mixed(biopsies.purities(purity_priors(split.training), "search"), "linear", "search", workers)
-    return [plain, profiles(split.held_out, split.space, workers, edits)]
 
 
 def _try(
@@ -121,5 +108,7 @@ def _score(predictor: ExpressionPredictor, tests: list[Profiles | None]) -> list
 
 
 def _scores_or_blanks(score: Callable[[Profiles], Scores], tests: list[Profiles | None]) -> list[Scores]:
+    """A test that could not be made has the first one's samples, all withheld."""
     scores = [score(test) for test in tests if test is not None]
-    return [*scores, scores[0].withhold(np.ones(len(scores[0].view), bool), "")][: len(tests)]
+    blank = scores[0].withhold(np.ones(len(scores[0].view), bool), "")
+    return scores + [blank] * (len(tests) - len(scores))

@@ -16,6 +16,9 @@ from cupdask.models.recipe import Resources
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import BoolArray, IntArray
 
+Quota = tuple[int, CallFilter]
+"""How many columns to keep, judged by which calls."""
+
 
 @dataclass(frozen=True)
 class Screened:
@@ -32,34 +35,34 @@ def screen_columns(
     everyone: TrainingSet,
     rows: Sequence[BoolArray],
     folds: Sequence[IntArray],
-    of_variant: tuple[int, CallFilter],
-    of_gene: tuple[int, CallFilter],
+    variant_quota: Quota,
+    gene_quota: Quota,
     resources: Resources,
     workers: Workers,
 ) -> list[Screened]:
-    """Screen for each training set `rows` with its inner `folds`. The pairs say how many to keep, by which calls."""
+    """Screen for each training set `rows` with its inner `folds`."""
     sets = np.concatenate([_training_rows(*pair) for pair in zip(rows, folds, strict=True)])
     selection, labels = everyone.selection, everyone.labels
-    (n_variants, variant_calls), (n_genes, gene_calls) = of_variant, of_gene
+    (n_variants, variant_calls), (n_genes, gene_calls) = variant_quota, gene_quota
 
     nothing: list[IntArray] = [np.empty(0, np.int64)] * len(sets)
     variants = genes = nothing
-    of_variants = of_genes = pd.Series(dtype=str)
+    variant_labels = symbols = pd.Series(dtype=str)
     if n_variants:
         variants = screen(selection, labels, sets, workers, keep=n_variants, call_filter=variant_calls)
-        of_variants = variant_names(selection, union_of(variants), workers)
+        variant_labels = variant_names(selection, union_of(variants), workers)
     if n_genes and resources.gene_list:
-        of_genes = _listed_genes(resources.gene_list, everyone, workers)
-        genes = [of_genes.index.to_numpy()] * len(sets)
+        symbols = _listed_genes(resources.gene_list, everyone, workers)
+        genes = [symbols.index.to_numpy()] * len(sets)
     elif n_genes:
         genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene", call_filter=gene_calls)
         if not len(union_of(genes)):  # as when the files give no consequences
             genes = screen(selection, labels, sets, workers, keep=n_genes, unit="gene")
-        of_genes = gene_names(selection, union_of(genes), workers)
+        symbols = gene_names(selection, union_of(genes), workers)
 
     stops = np.cumsum([fold.max() + 2 for fold in folds])
     return [
-        Screened(fold, variants[start:stop], genes[start:stop], of_variants, of_genes)
+        Screened(fold, variants[start:stop], genes[start:stop], variant_labels, symbols)
         for fold, start, stop in zip(folds, [0, *stops[:-1]], stops, strict=True)
     ]
 

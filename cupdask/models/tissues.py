@@ -61,9 +61,14 @@ def home_tissues(training: TrainingSet) -> list[str]:
     return homes
 
 
+def stated_purity(samples: pd.DataFrame) -> FloatArray:
+    """The sheet's purities, with NaN where it gives none."""
+    return pd.to_numeric(samples["purity"], errors="coerce").to_numpy(float)
+
+
 def purity_priors(training: TrainingSet) -> FloatArray:
     """(n_classes, 2) beta shapes. A type with too few purities gets those of all types pooled."""
-    purity = pd.to_numeric(training.samples["purity"], errors="coerce").to_numpy(float)
+    purity = stated_purity(training.samples)
     known = training.tumours & ~np.isnan(purity)
     pooled = fit_beta(purity[known]) if known.sum() >= _MIN_PURITIES else _VAGUE_PRIOR
     by_type = (purity[known & (training.labels == number)] for number in range(len(training.classes)))

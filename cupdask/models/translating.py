@@ -20,13 +20,6 @@ from cupdask.readers.chain import Chain
 from cupdask.readers.gene_names import renamed_genes
 from cupdask.readers.matrix import Matrix, merged_columns
 
-STORED = {
-    "translations": "cohort.translations:Translations",
-    "chain": "readers.chain:Chain",
-    "counterparts": "models.counterparts:Counterparts",
-    "gene-names": "readers.gene_names:GeneNames",
-}
-
 _BY_GENE = (schema.COPY_NUMBER, schema.EXPRESSION, schema.PANEL)
 
 
@@ -52,10 +45,11 @@ class Translate:
             calls = self.counterparts.rekeyed(calls, self.build)
         if symbols and len(calls):
             calls = calls.assign(gene=renamed_genes(calls["gene"], symbols))
-        for kind in matrices.keys() & _BY_GENE if symbols else ():
-            genes, values = matrices[kind]
-            merged = merged_columns(Matrix((), tuple(symbols.get(gene, gene) for gene in genes), values))
-            matrices[kind] = merged.features, merged.values
+        if symbols:
+            for kind in matrices.keys() & _BY_GENE:
+                genes, values = matrices[kind]
+                merged = merged_columns(Matrix((), tuple(symbols.get(gene, gene) for gene in genes), values))
+                matrices[kind] = merged.features, merged.values
         return replace(evidence, calls=calls, matrices=matrices)
 
 
@@ -91,5 +85,6 @@ def _parts(value: Any) -> Iterator[Any]:
         value = list(value.items())
     elif isinstance(value, np.ndarray) and value.dtype.kind in "OU":
         value = value.tolist()
-    for member in value if isinstance(value, list | tuple) else ():
-        yield from _parts(member)
+    if isinstance(value, list | tuple):
+        for member in value:
+            yield from _parts(member)

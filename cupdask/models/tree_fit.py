@@ -30,9 +30,8 @@ class WorkerRows:
         is_large = 4 * self.n_rows * self.n_columns > IN_MEMORY_BYTES
         if is_large if distributed == "auto" else distributed:
             parameters = boosting.parameters(self.n_classes, seed)
-            return workers.put(
-                Trees.of(boost_across_workers(workers, self.pieces, self.n_columns, parameters, boosting.rounds))
-            )
+            booster = boost_across_workers(workers, self.pieces, self.n_columns, parameters, boosting.rounds)
+            return workers.put(Trees.of(booster))
         return workers.submit(_grow, list(self.pieces), self.n_columns, self.n_classes, boosting, seed)
 
 

@@ -71,5 +71,5 @@ def grow_trees(X: FloatArray, labels: IntArray, n_classes: int, boosting: Boosti
     return Trees.of(xgboost.train(boosting.parameters(n_classes, seed), rows, boosting.rounds))
 
 
-def stacked(rows: Sequence[Rows], n_columns: int | None = None) -> Rows:
+def stacked(rows: Sequence[Rows], n_columns: int) -> Rows:
     return np.concatenate([X[:, :n_columns] for X, _ in rows]), np.concatenate([labels for _, labels in rows])

@@ -2,13 +2,14 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from cupdask.report.pages import printable
 
@@ -88,9 +89,9 @@ def room_for(texts: Iterable[object]) -> float:
     return 0.2 + _INCHES_PER_CHARACTER * 0.9 * max(widths, default=0)
 
 
-def add_key(axes: Axes, names: Iterable[str]) -> None:
+def add_key(axes: Axes, names: Collection[str]) -> None:
     """A legend to the right, in the colours' order, for which `key_room` makes the margin."""
-    handles = [matplotlib.lines.Line2D([], [], color=colour(number), lw=2.5) for number, _ in enumerate(names)]
+    handles = [Line2D([], [], color=colour(number), lw=2.5) for number in range(len(names))]
     axes.legend(
         handles,
         [f" {label(name)}" for name in names],

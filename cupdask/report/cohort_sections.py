@@ -1,5 +1,7 @@
 """The sections of `explain` that describe the samples."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.stats import beta
@@ -7,6 +9,7 @@ from scipy.stats import beta
 from cupdask.models.background.summaries import PURITY_BINS
 from cupdask.models.folder import SavedModel
 from cupdask.report import plots
+from cupdask.report.atlas_plot import atlas
 from cupdask.report.sections import Section, flat
 from cupdask.report.type_names import full_names
 
@@ -15,9 +18,8 @@ _MOST_POINTS = 3000
 
 def samples_section(saved: SavedModel) -> Section:
     classes, background = saved.model.classes, saved.background
-    table = pd.DataFrame({"name": full_names(classes), "samples": background.tumours}, classes).sort_values(
-        "samples", ascending=False, kind="stable"
-    )
+    table = pd.DataFrame({"name": full_names(classes), "samples": background.tumours}, classes)
+    table = table.sort_values("samples", ascending=False, kind="stable")
     normals = pd.DataFrame(
         [("Normal tissue", count) for count in background.normals.values()],
         [f"normal {tissue.removeprefix('normal').replace('_', ' ').strip()}" for tissue in background.normals],
@@ -52,13 +54,10 @@ def purity_section(saved: SavedModel) -> Section:
             "beta": other,
         }
     )
-    counts = pd.DataFrame(
-        background.purities, columns=[f"from_{place / PURITY_BINS:.2f}" for place in range(PURITY_BINS)]
-    )
+    bins = [f"from_{place / PURITY_BINS:.2f}" for place in range(PURITY_BINS)]
+    table = shown.join(pd.DataFrame(background.purities, columns=bins))
     text = "The fitted beta distributions over the sheet's purities. A type with too few has the prior of all types."
-    return Section(
-        name, title, text, shown.join(counts), plots.panels(curves, "Across: purity. Up: density.", histograms), shown
-    )
+    return Section(name, title, text, table, plots.panels(curves, "Across: purity. Up: density.", histograms), shown)
 
 
 def atlas_section(centroids: pd.DataFrame, samples: pd.DataFrame | None) -> Section:
@@ -68,6 +67,6 @@ def atlas_section(centroids: pd.DataFrame, samples: pd.DataFrame | None) -> Sect
     if samples is None:
         text += " Give a cohort with expression to see its samples too."
     else:
-        table, drawn = pd.concat([table, samples]), samples.iloc[:: -(-len(samples) // _MOST_POINTS)]
+        table, drawn = pd.concat([table, samples]), samples.iloc[:: math.ceil(len(samples) / _MOST_POINTS)]
         text += f" Small marks are {len(drawn):,} of the cohort's samples."
-    return Section("atlas", "Tumours, normals and centroids", text, table, plots.atlas(centroids, drawn), centroids)
+    return Section("atlas", "Tumours, normals and centroids", text, table, atlas(centroids, drawn), centroids)

@@ -17,12 +17,17 @@ _RESERVED = re.compile(r"index|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.I)  # o
 def report_names(ids: Sequence[str]) -> list[str]:
     """SAMPLE.html where that is safe on any disk. Otherwise, what is safe of the id, "~" and a digest of all of it."""
     spellings = Counter(sample.lower() for sample in ids)
-    return [
-        f"{sample}.html"
-        if _PLAIN.fullmatch(sample) and not _RESERVED.fullmatch(sample) and spellings[sample.lower()] == 1
-        else f"{re.sub(r'[^A-Za-z0-9]+', '_', sample)[:60]}~{hashlib.sha256(sample.encode()).hexdigest()[:16]}.html"
-        for sample in ids
-    ]
+    stems = (sample if _is_safe(sample) and spellings[sample.lower()] == 1 else _digested(sample) for sample in ids)
+    return [f"{stem}.html" for stem in stems]
+
+
+def _is_safe(sample: str) -> bool:
+    return bool(_PLAIN.fullmatch(sample)) and not _RESERVED.fullmatch(sample)
+
+
+def _digested(sample: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", sample)[:60]
+    return f"{readable}~{hashlib.sha256(sample.encode()).hexdigest()[:16]}"
 
 
 def clear_folder(url: str) -> None:

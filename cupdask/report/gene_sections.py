@@ -31,7 +31,8 @@ def heat_map_section(genes: SelectedGenes) -> Section:
     turn = peaks.groupby("highest in").cumcount().to_numpy()
     drawn, listed = (np.sort(np.argsort(turn, kind="stable")[:most]) for most in (_HEAT_MAP_ROWS, 40))
     text = f"The {len(table):,} genes {genes.how}, of {len(genes.measured):,}."
-    text += " Each type's highest are shown, and all are in the TSV file." * (len(table) > len(listed))
+    if len(table) > len(listed):
+        text += " Each type's highest are shown, and all are in the TSV file."
     return Section(
         "selected_genes",
         "The selected genes by type",
@@ -70,11 +71,7 @@ def enrichment_sections(genes: SelectedGenes, libraries: Mapping[str, Enrichment
     for number, (library, enrichment) in enumerate(libraries.items(), 1):
         name, title = f"enrichment_{number}", f"Enrichment in {library}"
         if not len(enrichment):
-            yield Section(
-                name,
-                title,
-                f"Skipped: no set has {MIN_SET} measured genes. Check how it names genes.",
-            )
+            yield Section(name, title, f"Skipped: no set has {MIN_SET} measured genes. Check how it names genes.")
             continue
         table = enrichment.of(genes.names)
         top = table.head(_SETS_SHOWN)
@@ -85,18 +82,16 @@ def enrichment_sections(genes: SelectedGenes, libraries: Mapping[str, Enrichment
         enriched = top[top["fdr"] <= FDR]
         strength = pd.DataFrame(-np.log10(enriched["fdr"].to_numpy().clip(1e-300)), _set_names(enriched))
         svg = plots.bars(strength, "\N{MINUS SIGN}log10 FDR") if len(enriched) else None
-        yield Section(
-            name, title, text, table, svg, top.drop(columns=["genes", "description"]).assign(set=_set_names(top))
-        )
+        yield Section(name, title, text, table, svg, _for_the_page(top))
 
 
 def network_sections(edges: Sequence[tuple[str, str]] | None, libraries: Mapping[str, Enrichment]) -> Iterator[Section]:
     name, title = "interactions", "Interaction network"
+    if edges is None:
+        yield Section(name, title, "Skipped: give an edge list with --network.")
+        return
     if not edges:
-        why = (
-            "give an edge list with --network" if edges is None else "no edge joins two selected genes. Check its names"
-        )
-        yield Section(name, title, f"Skipped: {why}.")
+        yield Section(name, title, "Skipped: no edge joins two selected genes. Check its names.")
         return
     graph = nx.Graph(edges)
     modules = mcode(graph)
@@ -124,13 +119,11 @@ def _module_enrichment(modules: Sequence[Module], libraries: Mapping[str, Enrich
     table = table[table["fdr"] <= FDR].sort_values(["module", "p"], kind="stable")
     top = table.groupby("module").head(_SETS_FOR_A_MODULE)
     text = f"Each module's best sets at an FDR of {FDR:.0%}, which is controlled within each module and file."
-    return Section(
-        "module_enrichment",
-        "Enrichment of the modules",
-        text,
-        table,
-        shown=top.drop(columns=["genes", "description"]).assign(set=_set_names(top)),
-    )
+    return Section("module_enrichment", "Enrichment of the modules", text, table, shown=_for_the_page(top))
+
+
+def _for_the_page(enriched: pd.DataFrame) -> pd.DataFrame:
+    return enriched.drop(columns=["genes", "description"]).assign(set=_set_names(enriched))
 
 
 def _set_names(table: pd.DataFrame) -> list[str]:

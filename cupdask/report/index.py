@@ -1,5 +1,6 @@
 """The pages that list a batch's samples."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
@@ -12,7 +13,7 @@ _ROWS = 2000
 
 
 def index_names(n_samples: int) -> list[str]:
-    return ["index.html", *(f"index~{page + 1}.html" for page in range(1, -(-n_samples // _ROWS)))]
+    return ["index.html", *(f"index~{page}.html" for page in range(2, math.ceil(n_samples / _ROWS) + 1))]
 
 
 def index_pages(
@@ -24,16 +25,14 @@ def index_pages(
     for number, page in enumerate(pages):
         span = slice(number * _ROWS, (number + 1) * _ROWS)
         rows = zip(table[span].to_dict("records"), files[span], strict=True)
-        yield (
-            page,
-            render(
-                "index.html",
-                saved=saved,
-                fingerprint=fingerprint,
-                rows=rows,
-                names=names,
-                total=len(table),
-                calls=calls.to_dict(),
-                pages=pages,
-            ),
+        html = render(
+            "index.html",
+            saved=saved,
+            fingerprint=fingerprint,
+            rows=rows,
+            names=names,
+            total=len(table),
+            calls=calls.to_dict(),
+            pages=pages,
         )
+        yield page, html

@@ -50,7 +50,8 @@ def _odds(what: str, table: pd.DataFrame, against: str, if_empty: str) -> Sectio
         }
     )
     text = f"How one SD more multiplies the odds of each type against {against}, with all else the same."
-    text += f" These are the {_SHOWN} highest of {len(table):,}." * (len(table) > _SHOWN)
+    if len(table) > _SHOWN:
+        text += f" These are the {_SHOWN} highest of {len(table):,}."
     return Section(name, title, text, flat(table), svg, flat(shown))
 
 

@@ -25,19 +25,12 @@ def network(graph: nx.Graph, modules: Sequence[Module]) -> Axes:
     shades = [
         tints[one] if one in tints and tints[one] == tints.get(other) else "#aeb9c3" for one, other in graph.edges
     ]
-    axes.add_collection(
-        LineCollection(
-            [np.array([places[one], places[other]]) for one, other in graph.edges],
-            colors=shades,
-            linewidths=0.5,
-            alpha=0.6,
-            zorder=1,
-        )
-    )
+    segments = [np.array([places[one], places[other]]) for one, other in graph.edges]
+    axes.add_collection(LineCollection(segments, colors=shades, linewidths=0.5, alpha=0.6, zorder=1))
     across, up = np.array(list(places.values())).T
     axes.scatter(across, up, 22, [tints.get(gene, "#a5b0ba") for gene in places], linewidths=0)
-    for gene, (x, y) in places.items():
-        if len(graph) <= _MOST_NAMED:
+    if len(graph) <= _MOST_NAMED:
+        for gene, (x, y) in places.items():
             axes.text(x, y + 0.045, label(gene, 16), size=6.5, ha="center")
     axes.set(xlim=(0, _ACROSS), ylim=(-height, 0))
     axes.set_axis_off()

@@ -10,7 +10,8 @@ from markupsafe import Markup
 
 from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence
-from cupdask.explain.cases import Cases, Reason, Spectrum
+from cupdask.explain.cases import Cases, Spectrum
+from cupdask.explain.reasons import Reason
 from cupdask.models.ensemble.clinical import FACTS
 from cupdask.models.ensemble.predictor import EnsemblePredictor
 from cupdask.models.folder import SavedModel
@@ -95,9 +96,10 @@ class PatientReports:
         if not order:
             return []
         model, probabilities = self._saved.model, self._predictions.probabilities[row]
-        first = list(dict.fromkeys([order[0], *(int(own.argmax()) for own in alone.values()), *order[:_LEADING]]))
+        favourites = dict.fromkeys([order[0], *(int(own.argmax()) for own in alone.values())])
+        first = list(dict.fromkeys([*favourites, *order[:_LEADING]]))
         likely = [number for number in order[:_CONTENDERS] if probabilities[number] >= _LEAST_CONTENDER]
-        contenders = first[: max(2, len(likely), len({order[0], *(own.argmax() for own in alone.values())}))]
+        contenders = first[: max(2, len(likely), len(favourites))]
         reasons = dict(zip(contenders, self._cases.reasons(row, contenders), strict=True))
         return [
             Candidate(

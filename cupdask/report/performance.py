@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from cupdask.evaluation.answers import Answers
-from cupdask.evaluation.results import FoldResult
+from cupdask.evaluation.results import FoldResult, pooled_answers
 from cupdask.models.calling import POOLED_PRECISION
+from cupdask.models.tissues import stated_purity
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.report import plots
 from cupdask.report.sections import Section, flat
@@ -47,11 +48,9 @@ class Tested:
     def of(
         cls, metrics: Mapping[str, Any], results: Sequence[FoldResult], samples: pd.DataFrame, labels: IntArray
     ) -> "Tested":
-        n_classes, first = len(metrics["confusion_matrix"]["classes"]), [fold for fold in results if fold.repeat == 1]
-        answers = Answers.concatenate(
-            [Answers.of(fold.predictions, fold.rows, labels[fold.rows], n_classes) for fold in first]
-        )
-        return cls(metrics, answers, pd.to_numeric(samples["purity"], errors="coerce").to_numpy(float)[answers.rows])
+        first = [fold for fold in results if fold.repeat == 1]
+        answers = pooled_answers(first, labels, len(metrics["confusion_matrix"]["classes"]))
+        return cls(metrics, answers, stated_purity(samples)[answers.rows])
 
     @property
     def classes(self) -> Sequence[str]:
@@ -62,7 +61,16 @@ Models = Mapping[str, Tested]
 
 
 def performance_sections(models: Models) -> list[Section]:
-    parts = _side_by_side, _curves, _confusion, _calibration, _by_purity, _by_gene_count, _breakdowns
+    parts = (
+        _side_by_side,
+        _curves,
+        _confusion,
+        _calibration,
+        _by_purity,
+        _by_simulated_purity,
+        _by_gene_count,
+        _breakdowns,
+    )
     return [section for part in parts for section in part(models)]
 
 
@@ -172,35 +180,32 @@ def _calibration(models: Models) -> Iterator[Section]:
 
 
 def _by_purity(models: Models) -> Iterator[Section]:
-    stated, simulated = {}, {}
+    tables = {}
     for name, own in models.items():
-        tumours = pd.DataFrame(
-            {"purity": own.purity, "right": own.answers.probabilities.argmax(axis=1) == own.answers.labels}
-        )
-        bins = tumours.groupby(np.minimum(own.purity * 5 // 1, 4)).agg(
-            purity=("purity", "mean"), tumours=("right", "size"), accuracy=("right", "mean")
-        )
-        stated[name] = bins[bins["tumours"] >= _MIN_IN_BIN].reset_index(drop=True)
+        right = own.answers.probabilities.argmax(axis=1) == own.answers.labels
+        bands = pd.DataFrame({"purity": own.purity, "right": right}).groupby(np.minimum(own.purity * 5 // 1, 4))
+        bins = bands.agg(purity=("purity", "mean"), tumours=("right", "size"), accuracy=("right", "mean"))
+        tables[name] = bins[bins["tumours"] >= _MIN_IN_BIN].reset_index(drop=True)
+    if len(table := _stacked(tables)):
+        text = "Top-1 accuracy of the tumours whose purity the sheet gives, in bands of 0.2."
+        yield Section("purity", "Accuracy by purity", text, table, plots.lines(table, "model", "purity", "accuracy"))
+
+
+def _by_simulated_purity(models: Models) -> Iterator[Section]:
+    tables = {}
+    for name, own in models.items():
         for scale in ("linear", "log"):
             experiments = (own.metrics.get("experiments", {}).get(f"S_{scale}{end}", {}) for end in ("", "_low_purity"))
             if len(bins := pd.DataFrame([row for one in experiments for row in one.get("by_purity", ())])):
                 bins = bins.assign(purity=(bins["from"] + bins["to"]) / 2, accuracy=bins["accuracy"] * bins["samples"])
                 sums = bins.groupby("purity")[["samples", "accuracy"]].sum().reset_index()
-                simulated[f"{name}, {scale}"] = sums.assign(accuracy=sums["accuracy"] / sums["samples"])
-    if len(table := _stacked(stated)):
-        text = "Top-1 accuracy of the tumours whose purity the sheet gives, in bands of 0.2."
-        yield Section("purity", "Accuracy by purity", text, table, plots.lines(table, "model", "purity", "accuracy"))
-    if len(table := _stacked(simulated)):
+                tables[f"{name}, {scale}"] = sums.assign(accuracy=sums["accuracy"] / sums["samples"])
+    if len(table := _stacked(tables)):
         text = (
             "Simulated metastases: held-out tumours mixed with held-out normal tissue, on the linear or the log scale."
         )
-        yield Section(
-            "simulated_purity",
-            "Accuracy by simulated purity",
-            text,
-            table,
-            plots.lines(table, "model", "purity", "accuracy"),
-        )
+        svg = plots.lines(table, "model", "purity", "accuracy")
+        yield Section("simulated_purity", "Accuracy by simulated purity", text, table, svg)
 
 
 def _by_gene_count(models: Models) -> Iterator[Section]:
@@ -208,18 +213,12 @@ def _by_gene_count(models: Models) -> Iterator[Section]:
     for name, own in models.items():
         folds = (fold.get("rna", {}).get("xgboost", fold) for fold in own.metrics.get("chosen", ()))
         if trials := [trial for fold in folds for trial in fold.get("accuracy_by_gene_count", ())]:
-            tables[name] = (
-                pd.DataFrame(trials).rename(columns={"n_genes": "genes"}).groupby("genes", as_index=False).mean()
-            )
+            curve = pd.DataFrame(trials).rename(columns={"n_genes": "genes"})
+            tables[name] = curve.groupby("genes", as_index=False).mean()
     if len(table := _stacked(tables)):
         text = "On the inner folds, which choose the number of genes; averaged over the outer folds."
-        yield Section(
-            "gene_counts",
-            "Accuracy by number of genes",
-            text,
-            table,
-            plots.lines(table, "model", "genes", "accuracy", log="x"),
-        )
+        svg = plots.lines(table, "model", "genes", "accuracy", log="x")
+        yield Section("gene_counts", "Accuracy by number of genes", text, table, svg)
 
 
 def _breakdowns(models: Models) -> Iterator[Section]:

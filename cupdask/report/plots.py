@@ -1,14 +1,14 @@
 """The kinds of plot, each from plain tables to SVG."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Mapping
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from cupdask.numerics.arrays import FloatArray
 from cupdask.report.canvas import INK, RULE, SOFT, add_key, as_svg, colour, key_room, label, new_axes, room_for
@@ -32,16 +32,16 @@ def lines(
             own[x],
             own[y],
             color=colour(number),
-            lw=1.4 * bool(group),
+            lw=1.4 if group else 0,
             marker="o" if len(own) <= 20 or not group else "",
             ms=3,
         )
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         if name in log:
             axes.set(**{f"{name}scale": "log"})
-            axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5) if name == "x" else (1,)))
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if name == "x" else (1,)))
             axis.set_major_formatter("{x:,.0f}")
-            axis.set_minor_locator(matplotlib.ticker.NullLocator())
+            axis.set_minor_locator(NullLocator())
     axes.set(xlabel=x.replace("_", " ").capitalize(), ylabel=y.replace("_", " ").capitalize())
     axes.grid(True)
     if group:
@@ -54,9 +54,8 @@ def bars(table: pd.DataFrame, quantity: str) -> Axes:
     """A group of bars for each row, and a colour for each column."""
     n_rows, n_series = table.shape
     right = key_room(table.columns) if n_series > 1 else 0.2
-    axes = new_axes(
-        2.8, max(n_rows * (0.1 + 0.08 * n_series), 0.18 * n_series), left=room_for(table.index), right=right
-    )
+    height = max(n_rows * (0.1 + 0.08 * n_series), 0.18 * n_series)
+    axes = new_axes(2.8, height, left=room_for(table.index), right=right)
     thickness = 0.75 / n_series
     for number, values in enumerate(table.to_numpy(float).T):
         axes.barh(np.arange(n_rows) - 0.375 + thickness * (number + 0.5), values, thickness, color=colour(number))
@@ -76,7 +75,7 @@ def panels(
     """Small multiples on the unit square: for each title, named (n, 2) curves. One set of axes holds all, for speed."""
     series = list(dict.fromkeys(name for own in curves.values() for name in own))
     n_across = min(len(curves), 4 if len(curves) <= 12 else 6)
-    n_down = -(-len(curves) // n_across)
+    n_down = math.ceil(len(curves) / n_across)
     extent = n_across * _STEP[0], n_down * _STEP[1]
     right = key_room(series) if len(series) > 1 else 0
     axes = new_axes(extent[0] * _PANEL[0], extent[1] * _PANEL[1], left=0.2, bottom=0.35, right=right, top=0)
@@ -135,54 +134,5 @@ def heat_map(table: pd.DataFrame, quantity: str, numbers: np.ndarray | None = No
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=RULE)
     key = axes.inset_axes((0, -0.2 / height, 1, 0.08 / height))
-    axes.figure.colorbar(image, key, orientation="horizontal", label=quantity, ticks=matplotlib.ticker.MaxNLocator(4))
+    axes.figure.colorbar(image, key, orientation="horizontal", label=quantity, ticks=MaxNLocator(4))
     return axes
-
-
-@as_svg
-def atlas(centroids: pd.DataFrame, samples: pd.DataFrame | None) -> Axes:
-    """Both have a `name`, a `kind` (tumour or normal), `x` and `y`."""
-    axes = new_axes(5.4, 4.6, left=0.3, bottom=0.3, right=0.6)
-    types = pd.Index(centroids["name"][centroids["kind"] == "tumour"])
-    for table, size, alpha in ((samples, 7, 0.35), (centroids, 40, 1)):
-        for kind, own in table.groupby("kind") if table is not None else ():
-            tints = [colour(number) if number >= 0 else SOFT for number in types.get_indexer(own["name"])]
-            style = {"c": tints, "marker": "o"} if kind == "tumour" else {"c": "#8795a1", "marker": "^"}
-            axes.scatter(
-                own["x"], own["y"], size, **style, alpha=alpha, edgecolors="white", linewidths=0.6 * (alpha == 1)
-            )
-    axes.set(xticks=[], yticks=[], xlabel="First axis", ylabel="Second axis")
-    axes.autoscale_view()
-    points = axes.transData.transform(centroids[["x", "y"]].to_numpy()) * 72 / axes.figure.dpi
-    names = [label(name, 24) for name in centroids["name"]]
-    for centroid, name, offset in zip(centroids.itertuples(), names, _clear_of_each_other(points, names), strict=True):
-        leader = {"arrowstyle": "-", "color": SOFT, "lw": 0.4, "shrinkA": 0, "relpos": (float(offset[0] < 0), 0.5)}
-        face: dict[str, Any] = {"weight": "bold"} if centroid.kind == "tumour" else {"style": "italic", "color": SOFT}
-        axes.annotate(
-            name,
-            (centroid.x, centroid.y),
-            offset,
-            textcoords="offset points",
-            size=7,
-            va="center",
-            arrowprops=leader if offset[1] else None,
-            **face,
-        )
-    return axes
-
-
-def _clear_of_each_other(points: FloatArray, names: Sequence[str]) -> list[tuple[float, float]]:
-    """For each label, the nearest offset in points at which it covers no earlier label and no marker."""
-    taken, offsets = [(x - 3, x + 3, y) for x, y in points], []
-    for (x, y), name in zip(points, names, strict=True):
-        width = 72 * (room_for([name]) - 0.2)
-        options = [(dx, dy * sign) for dy in range(0, 200, 4) for sign in (1, -1) for dx in (5.0, -5 - width)]
-        free = (
-            (dx, dy)
-            for dx, dy in options
-            if all(x + dx > right or x + dx + width < left or abs(y + dy - level) > 7.5 for left, right, level in taken)
-        )
-        dx, dy = next(free, options[0])
-        taken.append((x + dx, x + dx + width, y + dy))
-        offsets.append((dx, float(dy)))
-    return offsets

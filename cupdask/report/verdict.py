@@ -8,6 +8,8 @@ from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions
 from cupdask.report.pages import percent
 
+_POINTS = {"dna": "mutations point", "rna": "gene expression points", "both": "DNA and RNA, weighed together, point"}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -23,26 +25,16 @@ def verdict(model: Model, predictions: Predictions, row: int, names: list[str]) 
     scores, probabilities = predictions.scores, predictions.probabilities[row]
     flags = (scores.flags[row][0].upper() + scores.flags[row][1:] + ".",) if scores.flags[row] else ()
     if np.isnan(probabilities[0]):
-        return Verdict(
-            "refused", "No call", "The model had nothing that it could use, so it gives no probabilities.", flags
-        )
+        sentence = "The model had nothing that it could use, so it gives no probabilities."
+        return Verdict("refused", "No call", sentence, flags)
     if scores.refused[row]:
         sentence = "The model cannot judge this sample, so the probabilities below are not to be relied on."
         return Verdict("refused", "No call", sentence, flags)
     leading, probability = names[probabilities.argmax()], probabilities.max()
     if predictions.called[row]:
-        source = {
-            "dna": "mutations point",
-            "rna": "gene expression points",
-            "both": "DNA and RNA, weighed together, point",
-        }
-        subject = source[scores.view[row].partition(":")[0]]
-        return Verdict(
-            "call",
-            leading,
-            f"The tumour's {subject} to this origin, with a probability of {_in_words(probability)}.",
-            flags,
-        )
+        subject = _POINTS[scores.view[row].partition(":")[0]]
+        sentence = f"The tumour's {subject} to this origin, with a probability of {_in_words(probability)}."
+        return Verdict("call", leading, sentence, flags)
     threshold = model.rules[scores.view[row]].threshold
     sentence = f"{leading} leads, with a probability of {_in_words(probability)}, "
     if probability >= threshold:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence
+from cupdask.readers.vocabulary import CONSEQUENCES
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,20 @@ class Masking:
             evidence,
             samples=evidence.samples.assign(**dict.fromkeys(self.columns, "")),
             measured=evidence.measured.assign(**dict.fromkeys(self.kinds, False)),
-            calls=calls.assign(consequence=np.int8(0)) if self.consequences else calls,
+            calls=calls.assign(consequence=np.int8(CONSEQUENCES.index("unknown"))) if self.consequences else calls,
             matrices={kind: matrix for kind, matrix in evidence.matrices.items() if kind not in self.kinds},
         )
 
 
 def maskings(needs: tuple[str, ...]) -> dict[str, Masking]:
     """What a model that reads `needs`, and can do without any one of them, may be asked to do without."""
+    reads_both = schema.MUTATIONS in needs and schema.EXPRESSION in needs
     options = {
         "spectra": (schema.SBS96 in needs, Masking((schema.SBS96, schema.ID83))),
         "copy_number": (schema.COPY_NUMBER in needs, Masking((schema.COPY_NUMBER,))),
         "consequences": (schema.MUTATIONS in needs, Masking(consequences=True)),
         "sex_and_age": (True, Masking(columns=("sex", "age"))),
-        "dna": ({schema.MUTATIONS, schema.EXPRESSION} <= set(needs), Masking((schema.MUTATIONS,))),
-        "rna": ({schema.MUTATIONS, schema.EXPRESSION} <= set(needs), Masking((schema.EXPRESSION,))),
+        "dna": (reads_both, Masking((schema.MUTATIONS,))),
+        "rna": (reads_both, Masking((schema.EXPRESSION,))),
     }
     return {name: masking for name, (applies, masking) in options.items() if applies}

@@ -8,6 +8,8 @@ from cupdask.cohort import schema
 from cupdask.cohort.calls import CODING, has_consequence, substitution_classes
 from cupdask.cohort.selection import Evidence
 
+_LEAST_KEPT = 0.6
+
 
 @dataclass(frozen=True)
 class Thinning:
@@ -17,11 +19,10 @@ class Thinning:
     """
 
     seed: int
-    least_kept: float = 0.6
 
     def __call__(self, evidence: Evidence) -> Evidence:
         rng, calls, n_samples = np.random.default_rng(self.seed), evidence.calls, len(evidence)
-        overall, indels, non_coding, artefacts = rng.uniform([self.least_kept, 0.3, 0.0, 0.4], 1, (n_samples, 4)).T
+        overall, indels, non_coding, artefacts = rng.uniform([_LEAST_KEPT, 0.3, 0.0, 0.4], 1, (n_samples, 4)).T
         row, substitution = calls["row"].to_numpy(), substitution_classes(calls)
         chance = overall[row] * np.select([substitution < 0, substitution == 0], [indels[row], artefacts[row]], 1)
         chance *= np.where(has_consequence(calls, (*CODING, "unknown")), 1, non_coding[row])
@@ -29,9 +30,9 @@ class Thinning:
         matrices = dict(evidence.matrices)
         for kind in sorted(matrices.keys() & {schema.SBS96, schema.ID83}):
             channels, counts = matrices[kind]
-            kept = rng.uniform(self.least_kept - 0.1, 1, (n_samples, 1)) * (
-                indels[:, None] if kind == schema.ID83 else 1
-            )
+            kept = rng.uniform(_LEAST_KEPT - 0.1, 1, (n_samples, 1))
+            if kind == schema.ID83:
+                kept *= indels[:, None]
             kept = kept * np.where(["C>A" in channel for channel in channels], artefacts[:, None], 1)
             thinned = rng.binomial(np.nan_to_num(counts).astype(np.int64), kept)
             matrices[kind] = channels, np.where(np.isnan(counts), counts, thinned).astype(np.float32)

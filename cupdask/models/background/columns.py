@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence
+from cupdask.features.dna_evidence import VARIANTS
 from cupdask.features.mutations import Genes, Spectrum, Variants
 from cupdask.models.ensemble.dna_design import BLOCKS, DnaRows
 from cupdask.models.ensemble.predictor import EnsemblePredictor
@@ -63,7 +64,7 @@ def rna_predictor(predictor: Predictor) -> ExpressionPredictor | None:
 
 
 def _name_and_kind(name: str, block: int) -> tuple[str, str]:
-    by_block = {"variants": "variant", schema.SBS96: "channel", schema.ID83: "indel"}
+    by_block = {VARIANTS: "variant", schema.SBS96: "channel", schema.ID83: "indel"}
     by_start = {
         "burden": "burden",
         "share on ": "location",

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cupdask.cluster.executor import Executor
 from cupdask.cohort import schema
@@ -15,7 +14,7 @@ from cupdask.models.background.columns import DnaColumns, dna_columns, rna_predi
 from cupdask.models.background.patterns import spectrum_patterns
 from cupdask.models.background.summaries import MARKED, PURITY_BINS, Background, DnaBackground, RnaBackground
 from cupdask.models.model import Model
-from cupdask.models.tissues import purity_priors, sample_tissues
+from cupdask.models.tissues import purity_priors, sample_tissues, stated_purity
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import FloatArray, IntArray
 
@@ -44,7 +43,7 @@ def fit_background(model: Model, training: TrainingSet, executor: Executor) -> B
     shares = [pairs[start::_MAX_TASKS] for start in range(min(_MAX_TASKS, len(pairs)))]
     tally = sum(executor.map(_tally, shares, executor.put(model)), _NOTHING)
 
-    purity = pd.to_numeric(training.samples["purity"][training.tumours], errors="coerce").to_numpy(float)
+    purity = stated_purity(training.samples)[training.tumours]
     edges = np.arange(n_classes + 1), np.linspace(0, 1, PURITY_BINS + 1).round(6)
     purities = np.histogram2d(labels[purity >= 0], purity[purity >= 0], edges)[0].astype(np.int64)
     return Background(

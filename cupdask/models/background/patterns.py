@@ -48,9 +48,9 @@ def _matches(
 ) -> list[BoolArray]:
     total, matches = counts.sum(axis=1), []
     for rule in rules.values():
-        matches.append(total >= fewest)
+        matched = total >= fewest
         for motif, least in rule.items():
-            matches[-1] &= (
-                counts[:, [bool(re.fullmatch(motif, name)) for name in channels]].sum(axis=1) >= least * total
-            )
+            in_motif = [bool(re.fullmatch(motif, name)) for name in channels]
+            matched &= counts[:, in_motif].sum(axis=1) >= least * total
+        matches.append(matched)
     return matches

@@ -5,12 +5,6 @@ from dataclasses import dataclass
 
 from cupdask.numerics.arrays import FloatArray, IntArray
 
-STORED = {
-    "background": "models.background.summaries:Background",
-    "dna-background": "models.background.summaries:DnaBackground",
-    "rna-background": "models.background.summaries:RnaBackground",
-}
-
 PURITY_BINS = 20
 MARKED = 0.5  # a gene is high or low from this many SDs off its mean
 

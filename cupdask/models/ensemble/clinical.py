@@ -39,9 +39,8 @@ class Clinical:
             sex[ruled_out(training.classes, labels, samples["sex"])] = RULED_OUT
         if "age" in facts:
             kernel = np.exp(-(((_AGES[:, None] - _AGES) / _AGE_SMOOTHING) ** 2) / 2)
-            age = _log_ratios(
-                _shares(kernel / kernel.sum(axis=0) @ _counts(_ages(samples), labels, len(_AGES), n_classes), 8)
-            )
+            smoothed = kernel / kernel.sum(axis=0) @ _counts(_ages(samples), labels, len(_AGES), n_classes)
+            age = _log_ratios(_shares(smoothed, 8))
         sites: tuple[str, ...] = ()
         if "site" in facts:
             spread = _metastatic_sites(training)
@@ -54,10 +53,8 @@ class Clinical:
     def terms(self, samples: pd.DataFrame, n_classes: int) -> tuple[FloatArray, BoolArray]:
         """The ratios, (n_samples, n_facts, n_classes), and which facts each sample has. An unknown one gives 0."""
         values = _sexes(samples), _ages(samples), tissue_numbers(samples["biopsy_site"].tolist(), self.sites)
-        terms, known = (
-            np.zeros((len(samples), len(FACTS), n_classes), np.float32),
-            np.zeros((len(samples), len(FACTS)), bool),
-        )
+        terms = np.zeros((len(samples), len(FACTS), n_classes), np.float32)
+        known = np.zeros((len(samples), len(FACTS)), bool)
         for place, (table, value) in enumerate(zip((self.sex, self.age, self.site), values, strict=True)):
             if table is not None:
                 known[:, place] = value >= 0
@@ -87,12 +84,9 @@ def _ages(samples: pd.DataFrame) -> IntArray:
 
 def _counts(values: IntArray, labels: IntArray, n_values: int, n_classes: int) -> FloatArray:
     known = (values >= 0) & (labels >= 0)
-    return (
-        np.bincount(values[known] * n_classes + labels[known], minlength=n_values * n_classes).reshape(
-            n_values, n_classes
-        )
-        * 1.0
-    )
+    counts = np.zeros((n_values, n_classes))
+    np.add.at(counts, (values[known], labels[known]), 1)
+    return counts
 
 
 def _shares(counts: FloatArray, n_borrowed: float) -> FloatArray:

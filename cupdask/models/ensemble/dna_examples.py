@@ -53,9 +53,8 @@ def even_blocks(training: TrainingSet, assay: Assay, workers: Workers) -> tuple[
         if least >= _MIN_SHARE:
             blocks.append(block)
             chance = least / shares.clip(least)[training.labels]
-            shown[:, BLOCKS.index(block)] = (
-                np.random.default_rng(training.seed_for("shown", block)).random(len(has)) < chance
-            )
+            rng = np.random.default_rng(training.seed_for("shown", block))
+            shown[:, BLOCKS.index(block)] = rng.random(len(has)) < chance
         elif has.mean() > 0.15:
             logger.info(f"{block} is not used: some type has it for under {_MIN_SHARE:.0%} of its tumours.")
     return shown, tuple(blocks)
@@ -88,15 +87,12 @@ def read_examples(
 ) -> WorkerBlocks:
     selection, shared = training.selection, workers.put(reading)
     pieces = zip(selection.blocks, *map(selection.split, (training.labels, folds, shown)), strict=True)
-    blocks = iter(
-        [
-            workers.submit(_read, shared, Thinning(training.seed_for("thinning", number)) if thinning else None, *piece)
-            for number, piece in enumerate(pieces)
-        ]
+    blocks = (
+        workers.submit(_read, shared, Thinning(training.seed_for("thinning", number)) if thinning else None, *piece)
+        for number, piece in enumerate(pieces)
     )
-    return WorkerBlocks(
-        workers, [workers.submit(_joined, list(islice(blocks, len(group)))) for group in selection.grouped(n_rows)]
-    )
+    joined = [workers.submit(_joined, list(islice(blocks, len(group)))) for group in selection.grouped(n_rows)]
+    return WorkerBlocks(workers, joined)
 
 
 def _read(

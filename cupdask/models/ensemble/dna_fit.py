@@ -9,14 +9,15 @@ from pydantic import Field, PositiveInt
 
 from cupdask.cluster.workers import Workers
 from cupdask.cohort import schema
-from cupdask.features.assay import Assay, fit_assay
+from cupdask.features.assay import Assay
+from cupdask.features.assay_fit import fit_assay
 from cupdask.features.dna_evidence import ANY_CALLS, CONSEQUENCES, DnaFeaturiser
 from cupdask.features.mutations import Variants
 from cupdask.features.novelty import Novelty
 from cupdask.models.ensemble.dna_design import BLOCKS, DnaRows, blocks_in, views_of
 from cupdask.models.ensemble.dna_examples import Examples, altered_genes, even_blocks, read_examples
 from cupdask.models.ensemble.dna_members import DnaLearners, DnaMembers, patterns
-from cupdask.models.lasso_fit import PathSettings, fit_lasso
+from cupdask.models.lasso_fit import LassoFit, PathSettings, fit_lasso
 from cupdask.models.linear import Linear
 from cupdask.models.scores import Scores
 from cupdask.models.screened_columns import Screened, union_of
@@ -49,9 +50,8 @@ class DnaSettings(PathSettings):
 
     @property
     def boosting(self) -> Boosting:
-        return Boosting(
-            self.rounds, min(18 / self.rounds, 0.3), int(self.max_depth), colsample_bynode=0.3, subsample=0.5
-        )
+        eta = min(18 / self.rounds, 0.3)
+        return Boosting(self.rounds, eta, int(self.max_depth), colsample_bynode=0.3, subsample=0.5)
 
 
 def fit_dna(
@@ -81,7 +81,7 @@ def fit_dna(
         for own_variants, own_genes in zip(screened.variants, screened.genes, strict=True)
     ]
 
-    def lasso(view: str) -> Any:
+    def lasso(view: str) -> LassoFit:
         in_view = blocks_in(view)[layout.block]
         rows = examples.map(_lasso_rows, view, usual).futures
         return fit_lasso(rows, n_classes, [mask[in_view] for mask in kept], settings, workers)
@@ -108,9 +108,8 @@ def fit_dna(
         return workers.submit(DnaLearners, linear, trees, columns, tree_views)
 
     *inner, final = [learners(fold) for fold in range(len(kept))]
-    novelty = workers.call(
-        _novelty, examples.map(_pattern_sample, _NOVELTY_ROWS / len(training)).futures, training.seed_for("novelty")
-    )
+    pattern_samples = examples.map(_pattern_sample, _NOVELTY_ROWS / len(training)).futures
+    novelty = workers.call(_novelty, pattern_samples, training.seed_for("novelty"))
     members = DnaMembers(assay, featuriser, usual, novelty, workers.gather([final])[0])
     by_block = examples.map(_held_out_scores, workers.put(members), inner).collect()
     held_out = {view: Scores.concatenate([scores[view] for scores in by_block]) for view in views}
@@ -152,9 +151,8 @@ def _widened(linear: Linear, columns: BoolArray) -> Linear:
 def _tree_columns(layout: DnaRows, strength: FloatArray, view: str, kept: BoolArray, n_columns: int) -> IntArray:
     """The burden, and the columns that the same split's lassos lean on most."""
     strength = np.where(np.array(layout.names) == "burden", np.inf, strength)
-    candidates = np.flatnonzero(
-        kept & blocks_in(view)[layout.block] & ~np.char.startswith(layout.names, "burden above")
-    )
+    is_knot = np.char.startswith(layout.names, "burden above")
+    candidates = np.flatnonzero(kept & blocks_in(view)[layout.block] & ~is_knot)
     return np.sort(candidates[np.argsort(-strength[candidates], kind="stable")[:n_columns]])
 
 

@@ -32,16 +32,12 @@ class EnsemblePredictor:
     def opinions(self, evidence: Evidence) -> Opinions:
         def scores(members: DnaMembers | ExpressionPredictor | None, kind: str, n_members: int) -> Scores:
             nothing = absent(len(evidence), n_members, len(self.classes))
-            return (
-                members.score(evidence).where(evidence.has(kind), nothing)
-                if members and evidence.has(kind).any()
-                else nothing
-            )
+            if members is None or not evidence.has(kind).any():
+                return nothing
+            return members.score(evidence).where(evidence.has(kind), nothing)
 
-        dna, rna = (
-            scores(self.dna, schema.MUTATIONS, len(DNA_MEMBERS)),
-            scores(self.rna, schema.EXPRESSION, len(RNA_MEMBERS)),
-        )
+        dna = scores(self.dna, schema.MUTATIONS, len(DNA_MEMBERS))
+        rna = scores(self.rna, schema.EXPRESSION, len(RNA_MEMBERS))
         return Opinions(dna, rna, *self.clinical.terms(evidence.samples, len(self.classes)))
 
     def score(self, evidence: Evidence) -> Scores:
@@ -49,20 +45,15 @@ class EnsemblePredictor:
         scores, sites = self.stack.combine(opinions, self.classes), evidence.samples["biopsy_site"].to_numpy(object)
         wanted = " or ".join(kind for kind in (schema.MUTATIONS, schema.EXPRESSION) if kind in self.needs)
         site_ignored = (sites != "") & ~opinions.facts[:, FACTS.index("site")] & ~opinions.rna.scored & scores.scored
-        molecular = (
-            np.nan_to_num(scores.members).sum(axis=1)
-            / np.isfinite(scores.members[:, :, 0]).sum(axis=1).clip(1)[:, None]
-        )
-        against_sex = (
-            opinions.clinical[np.arange(len(sites)), FACTS.index("sex"), molecular.argmax(axis=1)] <= RULED_OUT
-        )
+        n_members = np.isfinite(scores.members[:, :, 0]).sum(axis=1)
+        molecular = np.nan_to_num(scores.members).sum(axis=1) / n_members.clip(1)[:, None]
+        leading = molecular.argmax(axis=1)
+        against_sex = opinions.clinical[np.arange(len(sites)), FACTS.index("sex"), leading] <= RULED_OUT
         return (
             scores.flag(~scores.scored & (scores.flags == ""), f"not measured: {wanted}")
             .flag(site_ignored, lambda row: f"biopsy site '{sites[row]}' not used: the model learnt nothing of it")
             .refuse(
                 against_sex & (molecular.max(axis=1) >= MIN_PROBABILITY),
-                lambda row: (
-                    f"the profile points to {self.classes[molecular[row].argmax()]}, which the patient's sex rules out"
-                ),
+                lambda row: f"the profile points to {self.classes[leading[row]]}, which the patient's sex rules out",
             )
         )

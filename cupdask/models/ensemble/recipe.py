@@ -16,16 +16,14 @@ from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError, some_of
 from cupdask.models.ensemble.clinical import FACTS, Clinical, known_facts
 from cupdask.models.ensemble.dna_fit import DnaSettings, fit_dna
-from cupdask.models.ensemble.dna_members import DNA_MEMBERS
 from cupdask.models.ensemble.predictor import EnsemblePredictor
 from cupdask.models.ensemble.rna_fit import fit_rna
-from cupdask.models.ensemble.rna_members import RNA_MEMBERS
-from cupdask.models.ensemble.stack import MEMBERS, Opinions, absent
+from cupdask.models.ensemble.stack import MEMBERS, absent
 from cupdask.models.ensemble.stack_fit import HeldOut, fit_weights, in_view
 from cupdask.models.expression_folds import warn_without_normals
 from cupdask.models.recipe import Fit, Recipe, Resources, Subset
 from cupdask.models.scores import Scores
-from cupdask.models.screened_columns import Screened, screen_columns
+from cupdask.models.screened_columns import Quota, Screened, screen_columns
 from cupdask.models.training_set import TrainingSet
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.sampling.folds import patient_folds
@@ -59,17 +57,15 @@ class Ensemble(DnaSettings, Recipe):
 
     def usable(self, cohort: Cohort) -> BoolArray:
         tumour = cohort.samples["sample_type"] != "normal"
-        return (
-            (cohort.measured[schema.MUTATIONS] & tumour & self.dna) | (cohort.measured[schema.EXPRESSION] & self.rna)
-        ).to_numpy()
+        with_dna = cohort.measured[schema.MUTATIONS] & tumour & self.dna
+        with_rna = cohort.measured[schema.EXPRESSION] & self.rna
+        return (with_dna | with_rna).to_numpy()
 
     def prepare(
         self, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
     ) -> list[_Prepared]:
-        with_dna, with_rna = (
-            self.dna and _enough(everyone, schema.MUTATIONS),
-            self.rna and _enough(everyone, schema.EXPRESSION),
-        )
+        with_dna = self.dna and _enough(everyone, schema.MUTATIONS)
+        with_rna = self.rna and _enough(everyone, schema.EXPRESSION)
         if not (with_dna or with_rna):
             raise InputError(
                 "No two cancer types have enough patients with the same kind of evidence. See cupdask info."
@@ -80,26 +76,16 @@ class Ensemble(DnaSettings, Recipe):
         screened: Sequence[Screened | None] = [None] * len(subsets)
         if with_dna:
             sequenced = _sequenced(everyone)
-            rows, own_folds = zip(
-                *(
-                    (subset.rows[sequenced], fold[sequenced[subset.rows]])
-                    for subset, fold in zip(subsets, folds, strict=True)
-                ),
-                strict=True,
-            )
-            screened = screen_columns(
-                everyone.where(sequenced, "dna"),
-                rows,
-                own_folds,
-                (self.n_variants, "all"),
-                (self.n_genes, "nonsynonymous"),
-                resources,
-                workers,
-            )
+            rows = [subset.rows[sequenced] for subset in subsets]
+            own_folds = [fold[sequenced[subset.rows]] for subset, fold in zip(subsets, folds, strict=True)]
+            variants: Quota = self.n_variants, "all"
+            genes: Quota = self.n_genes, "nonsynonymous"
+            tumours = everyone.where(sequenced, "dna")
+            screened = screen_columns(tumours, rows, own_folds, variants, genes, resources, workers)
         return [_Prepared(*pair, with_rna, resources) for pair in zip(folds, screened, strict=True)]
 
     def fit(self, training: TrainingSet, prepared: _Prepared, workers: Workers) -> Fit:
-        n_classes, chosen = len(training.classes), dict[str, Any]()
+        chosen: dict[str, Any] = {}
         dna = rna = None
         dna_scores: dict[str, list[Scores]] = {}
         rna_scores: dict[str, list[Scores]] = {}
@@ -111,23 +97,16 @@ class Ensemble(DnaSettings, Recipe):
             rows = training.measured[schema.EXPRESSION].to_numpy()
             space = {"max_genes": self.max_genes, "max_components": self.max_components}
             trees = {"gene_counts": self.rna_genes, "rounds": min(self.rounds, 50), "distributed": self.distributed}
-            rna, own, chosen["rna"] = fit_rna(
-                training.where(rows, "rna"),
-                _renumbered(prepared.folds[rows]),
-                space,
-                trees,
-                prepared.resources,
-                workers,
-            )
-            versions = {"rna": (own.plain, own.mixed), "rna:site": (own.mixed_at_site,)}
+            profiled, folds = training.where(rows, "rna"), _renumbered(prepared.folds[rows])
+            rna, own, chosen["rna"] = fit_rna(profiled, folds, space, trees, prepared.resources, workers)
+            by_site = {"rna": (own.plain, own.mixed), "rna:site": (own.mixed_at_site,)}
             rna_scores = {
-                view: [_of_tumours(scores.as_view(view), rows, training) for scores in all_]
-                for view, all_ in versions.items()
+                view: [_of_tumours(scores.as_view(view), rows, training) for scores in versions]
+                for view, versions in by_site.items()
             }
 
-        facts = tuple(
-            fact for fact in known_facts(training) if {"sex": self.sex, "age": self.age, "site": self.biopsy_site}[fact]
-        )
+        wanted = {"sex": self.sex, "age": self.age, "site": self.biopsy_site}
+        facts = tuple(fact for fact in known_facts(training) if wanted[fact])
         clinical, known = _held_out_clinical(training, prepared.folds, facts)
         tumours = training.tumours
         held_out = HeldOut(
@@ -149,11 +128,7 @@ class Ensemble(DnaSettings, Recipe):
         variations = tuple(
             workers.submit(in_view, stack, shared, key, subset) for key in held_out.views() for subset in subsets
         )
-        richest = absent(tumours.sum(), len(DNA_MEMBERS), n_classes)
-        for (scores,) in reversed(dna_scores.values()):
-            richest = scores.where(scores.scored, richest)
-        plain = rna_scores["rna"][0] if rna else absent(tumours.sum(), len(RNA_MEMBERS), n_classes)
-        as_they_are = stack.combine(Opinions(richest, plain, held_out.clinical, held_out.facts), training.classes)
+        as_they_are = stack.combine(held_out.richest(), training.classes)
         predictor = EnsemblePredictor(training.classes, dna, rna, Clinical.fit(training, facts), stack)
         return Fit(predictor, as_they_are, chosen, variations)
 
@@ -171,10 +146,8 @@ def _sequenced(training: TrainingSet) -> BoolArray:
 def _enough(everyone: TrainingSet, kind: str) -> bool:
     has = everyone.measured[kind].to_numpy() & everyone.tumours
     sizes = everyone.samples["patient"][has].groupby(everyone.labels[has]).nunique()
-    needed = min(
-        _MIN_PATIENTS,
-        everyone.samples["patient"].groupby(everyone.labels).nunique().drop(-1, errors="ignore").nlargest(2).min(),
-    )
+    all_sizes = everyone.samples["patient"][everyone.tumours].groupby(everyone.labels[everyone.tumours]).nunique()
+    needed = min(_MIN_PATIENTS, all_sizes.nlargest(2).min())
     enough = bool((sizes >= needed).sum() >= 2)
     lacking = [name for number, name in enumerate(everyone.classes) if number not in sizes.index]
     if has.any() and not enough:
@@ -196,10 +169,8 @@ def _of_tumours(scores: Scores, rows: BoolArray, training: TrainingSet) -> Score
 
 def _held_out_clinical(training: TrainingSet, folds: IntArray, facts: tuple[str, ...]) -> tuple[FloatArray, BoolArray]:
     samples = without_primary_sites(training.samples)
-    terms, known = (
-        np.zeros((len(training), len(FACTS), len(training.classes)), np.float32),
-        np.zeros((len(training), len(FACTS)), bool),
-    )
+    terms = np.zeros((len(training), len(FACTS), len(training.classes)), np.float32)
+    known = np.zeros((len(training), len(FACTS)), bool)
     for fold in np.unique(folds):
         clinical = Clinical.fit(training.where(folds != fold, f"inner-{fold}"), facts)
         terms[folds == fold], known[folds == fold] = clinical.terms(samples[folds == fold], len(training.classes))

@@ -10,14 +10,12 @@ from cupdask.cluster.workers import Workers
 from cupdask.features.expression import Profiles
 from cupdask.models.biopsy import BiopsyModel
 from cupdask.models.ensemble.rna_members import RnaHeads
-from cupdask.models.expression_folds import Split, profiles
+from cupdask.models.expression_folds import Split
 from cupdask.models.expression_predictor import ExpressionPredictor
 from cupdask.models.locup import Locup, has_normals
 from cupdask.models.recipe import Resources
 from cupdask.models.ridge import Ridge
 from cupdask.models.scores import Scores
-from cupdask.models.simulated_biopsies import Biopsies
-from cupdask.models.tissues import purity_priors
 from cupdask.models.training_set import TrainingSet
 from cupdask.models.xgboost_genes import XgboostGenes
 from cupdask.numerics.arrays import IntArray
@@ -44,28 +42,21 @@ def fit_rna(
     discriminants = {"reductions": "lda", "components": shared["max_components"], **shared}
     ridge = Ridge(**discriminants, penalties=(0.01, 0.03, 0.1), mixtures=True)
     splits = ridge.splits(training, folds, resources, workers)
+    xgboost = XgboostGenes(**shared, **trees, gamma=(0,), max_depth=(2,), min_child_weight=(1,))
     fits = {
         "ridge": ridge.search(training, folds, splits, workers),
-        "xgboost": XgboostGenes(**shared, **trees, gamma=(0,), max_depth=(2,), min_child_weight=(1,)).search(
-            training, folds, splits, resources, workers
-        ),
+        "xgboost": xgboost.search(training, folds, splits, resources, workers),
     }
     if has_normals(training, resources):
         fits["locup"] = Locup(**discriminants, penalties=(0.04, 0.16)).search(training, folds, splits, workers)
 
-    inner = [
-        workers.submit(_joined, {name: fit.by_fold[fold] for name, fit in fits.items()})
-        for fold in range(len(splits) - 1)
-    ]
-    by_fold = workers.gather(
-        [_score(split, predictor, workers) for split, predictor in zip(splits, inner, strict=False)]
-    )
-    held_out = HeldOutRna(*(Scores.from_folds(pieces, folds) for pieces in zip(*by_fold, strict=True)))
-    return (
-        _joined({name: fit.predictor for name, fit in fits.items()}),
-        held_out,
-        {name: fit.chosen for name, fit in fits.items()},
-    )
+    scored = []
+    for fold, split in enumerate(splits[:-1]):
+        predictor = workers.submit(_joined, {name: fit.by_fold[fold] for name, fit in fits.items()})
+        scored.append(_score(split, predictor, workers))
+    held_out = HeldOutRna(*(Scores.from_folds(pieces, folds) for pieces in zip(*workers.gather(scored), strict=True)))
+    final = _joined({name: fit.predictor for name, fit in fits.items()})
+    return final, held_out, {name: fit.chosen for name, fit in fits.items()}
 
 
 def _joined(predictors: dict[str, Any]) -> ExpressionPredictor:
@@ -74,17 +65,11 @@ def _joined(predictors: dict[str, Any]) -> ExpressionPredictor:
 
 
 def _score(split: Split, predictor: Future, workers: Workers) -> Future:
-    assert split.held_out is not None
-    columns, biopsies = workers.submit(getattr, predictor, "columns"), Biopsies.of(split.held_out, workers)
-    plain = mixed = profiles(split.held_out, split.space, workers, columns=columns)
-    if biopsies:
-        edits = biopsies.mixed(biopsies.purities(purity_priors(split.training), "stack"), "linear", "stack", workers)
-        mixed = profiles(split.held_out, split.space, workers, edits, columns)
-    return workers.submit(_three_ways, predictor, plain, mixed)
+    plain, mixed = split.tests("stack", workers, workers.submit(getattr, predictor, "columns"))
+    return workers.submit(_three_ways, predictor, plain, mixed or plain)
 
 
 def _three_ways(predictor: ExpressionPredictor, plain: Profiles, mixed: Profiles) -> list[Scores]:
     nowhere = np.full(len(plain.sites), "", object)
-    return [
-        predictor.score_profiles(test) for test in (replace(plain, sites=nowhere), replace(mixed, sites=nowhere), mixed)
-    ]
+    tests = replace(plain, sites=nowhere), replace(mixed, sites=nowhere), mixed
+    return [predictor.score_profiles(test) for test in tests]

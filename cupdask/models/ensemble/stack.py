@@ -58,10 +58,11 @@ class Stack:
     def terms(self, opinions: Opinions, rows: BoolArray, key: str) -> FloatArray:
         """(n_rows, n_members + n_facts, n_classes)"""
         clinical, pieces = opinions.clinical[rows], []
-        modalities = zip(
-            (self.dna, self.rna), (opinions.dna, opinions.rna), key.split("|"), (DNA_MEMBERS, RNA_MEMBERS), strict=True
-        )
-        for modality, scores, view, names in modalities:
+        dna_view, rna_view = key.split("|")
+        for modality, scores, view, names in (
+            (self.dna, opinions.dna, dna_view, DNA_MEMBERS),
+            (self.rna, opinions.rna, rna_view, RNA_MEMBERS),
+        ):
             silent = np.zeros((len(clinical), len(names), clinical.shape[2]), np.float32)
             pieces.append(modality.terms(scores, rows, view) if modality and view else silent)
         return np.concatenate([*pieces, clinical], axis=1)
@@ -70,21 +71,21 @@ class Stack:
         dna, rna = opinions.dna, opinions.rna
         use_dna, use_rna = _in_use(dna, rna)
         keys = np.where(use_dna, dna.view, "") + "|" + np.where(use_rna, rna.view, "")
-        logits = self._logits(opinions, keys)
+        logits = self.logits(opinions, keys)
         evidence = np.select([use_dna & use_rna, use_dna], ["both", "dna"], "rna").astype(object)
         facts = np.array(["+".join(np.compress(_bits(number), FACTS)) for number in range(2 ** len(FACTS))], object)
         views = evidence + ":" + keys + "|" + facts[opinions.facts @ 2 ** np.arange(len(FACTS))]
 
-        scores = replace(
-            Scores.of(logits, views), purity=np.where(use_rna, rna.purity, np.nan), members=self._members(opinions)
-        )
+        purity = np.where(use_rna, rna.purity, np.nan)
+        scores = replace(Scores.of(logits, views), purity=purity, members=self._members(opinions))
         for own, used, name in ((dna, use_dna, "mutations"), (rna, use_rna, "expression")):
             scores = scores.flag(used & (own.flags != ""), own.flags.__getitem__)
             scores = scores.flag(~used & (own.flags != ""), (f"{name} not used: " + own.flags).__getitem__)
         scores = replace(scores, refused=(use_dna & dna.refused) | (use_rna & rna.refused) | ~(use_dna | use_rna))
         return self._refuse_disagreement(scores, opinions, use_dna & use_rna & ~scores.refused, classes)
 
-    def _logits(self, opinions: Opinions, keys: np.ndarray) -> FloatArray:
+    def logits(self, opinions: Opinions, keys: np.ndarray) -> FloatArray:
+        """Each sample in the view of its key. The key "|" has no evidence, and gives NaN."""
         logits = np.full((len(keys), opinions.clinical.shape[2]), np.nan)
         for key in set(keys) - {"|"}:
             rows = keys == key
@@ -109,7 +110,7 @@ class Stack:
         assert self.dna is not None
         assert self.rna is not None
         alone = (np.where(both, keys, "|") for keys in (opinions.dna.view + "|", "|" + opinions.rna.view))
-        dna, rna = (np.nan_to_num(softmax(self._logits(opinions, keys), axis=1)) for keys in alone)
+        dna, rna = (np.nan_to_num(softmax(self.logits(opinions, keys), axis=1)) for keys in alone)
         by_dna, by_rna = dna.argmax(axis=1), rna.argmax(axis=1)
         return scores.refuse(
             (np.minimum(dna.max(axis=1), rna.max(axis=1)) >= MIN_PROBABILITY) & (by_dna != by_rna),
@@ -133,6 +134,5 @@ def _bits(number: int) -> list[bool]:
 def absent(n_samples: int, n_members: int, n_classes: int) -> Scores:
     """A modality's scores for samples that lack it."""
     blank = Scores.of(np.full((n_samples, n_classes), np.nan), "")
-    return replace(
-        blank, refused=np.ones(n_samples, bool), members=np.full((n_samples, n_members, n_classes), np.nan, np.float32)
-    )
+    members = np.full((n_samples, n_members, n_classes), np.nan, np.float32)
+    return replace(blank, refused=np.ones(n_samples, bool), members=members)

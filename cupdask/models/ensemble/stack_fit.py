@@ -37,15 +37,25 @@ class HeldOut:
 
     def opinions(self, key: str) -> Iterator[tuple[Opinions, BoolArray]]:
         """The view's opinions, with the rows that have all of it."""
-        (dna_view, rna_view), shape = key.split("|"), (len(self.labels), len(self.classes))
-        for dna, rna in product(
-            self.dna.get(dna_view, [absent(shape[0], len(DNA_MEMBERS), shape[1])]),
-            self.rna.get(rna_view, [absent(shape[0], len(RNA_MEMBERS), shape[1])]),
-        ):
+        dna_view, rna_view = key.split("|")
+        dna_versions = self.dna.get(dna_view, [self._absent(DNA_MEMBERS)])
+        rna_versions = self.rna.get(rna_view, [self._absent(RNA_MEMBERS)])
+        for dna, rna in product(dna_versions, rna_versions):
             if dna_view and rna_view and (dna.scored & rna.scored).sum() < _MIN_ROWS:
                 rna = rna.take(self._same_type_with(rna.scored))
             rows = (dna.scored | (not dna_view)) & (rna.scored | (not rna_view))
             yield Opinions(dna, rna, self.clinical, self.facts), rows
+
+    def richest(self) -> Opinions:
+        """The tumours as they are: each in the richest DNA view that it has, and with its RNA unmixed."""
+        dna = self._absent(DNA_MEMBERS)
+        for scores, *_ in reversed(list(self.dna.values())):
+            dna = scores.where(scores.scored, dna)
+        rna = self.rna["rna"][0] if self.rna else self._absent(RNA_MEMBERS)
+        return Opinions(dna, rna, self.clinical, self.facts)
+
+    def _absent(self, members: tuple[str, ...]) -> Scores:
+        return absent(len(self.labels), len(members), len(self.classes))
 
     def _same_type_with(self, has: BoolArray) -> IntArray:
         """Where few tumours have both modalities, one's DNA is paired with the RNA of another of its type."""
@@ -59,16 +69,14 @@ class HeldOut:
 def fit_weights(held_out: HeldOut) -> Stack:
     stack = Stack(_modality(held_out.dna, held_out), _modality(held_out.rna, held_out), {}, {})
     log_prior = np.log((np.bincount(held_out.labels, minlength=len(held_out.classes)) + 0.5) / len(held_out.labels))
+    sizes = (len(DNA_MEMBERS), len(RNA_MEMBERS), len(FACTS))
+    usual = np.repeat([1 / sizes[0], 1 / sizes[1], 1], sizes)
+    step = 1 + len(held_out.labels) // _MAX_ROWS
     weights, biases = {}, {}
     for key in held_out.views():
-        pieces = [
-            (stack.terms(opinions, rows, key), held_out.labels[rows]) for opinions, rows in held_out.opinions(key)
-        ]
-        terms, labels = (
-            np.concatenate(part)[:: 1 + len(held_out.labels) // _MAX_ROWS] for part in zip(*pieces, strict=True)
-        )
-        sizes = (len(DNA_MEMBERS), len(RNA_MEMBERS), len(FACTS))
-        usual = np.repeat([1 / sizes[0], 1 / sizes[1], 1], sizes)
+        versions = list(held_out.opinions(key))
+        terms = np.concatenate([stack.terms(opinions, rows, key) for opinions, rows in versions])[::step]
+        labels = np.concatenate([held_out.labels[rows] for _, rows in versions])[::step]
         weights[key], bias = fit_stack(terms, labels, usual, log_prior)
         used = [own for own, view in zip((stack.dna, stack.rna), key.split("|"), strict=True) if own and view]
         biases[key] = np.where(sum(own.prior for own in used) > 0, bias, ABSENT_LOGIT)
