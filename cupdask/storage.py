@@ -5,6 +5,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from glob import has_magic
 from pathlib import Path
 from typing import Any
 
@@ -129,5 +130,8 @@ def move_folder(url: str, destination: str) -> None:
 def remove(url: str) -> None:
     """Delete a file or a whole folder, if it is there."""
     fs, path = filesystem(url)
-    if fs.exists(path):
+    if has_magic(path) and not isinstance(fs, LocalFileSystem):  # an object store's `rm` would take it for a glob
+        for file in fs.find(path):
+            fs.rm_file(file)
+    elif fs.exists(path):
         fs.rm(path, recursive=True)

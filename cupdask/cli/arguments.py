@@ -94,7 +94,7 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help=_MODELS)
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
     parser.add_argument("--omit-chain", action="store_true", help="keep the variants' other places, but not the chain")
-    parser.add_argument("--credit", metavar="TEXT", help="a line about the training data, for every patient report")
+    parser.add_argument("--credit", metavar="TEXT", help="a line about the training data, for its reports")
     learning_options(parser)
     _cluster_options(parser)
 

@@ -147,7 +147,7 @@ def _arguments(profile: BatchProfile) -> dict[str, Any]:
         "cores": profile.cores,
         "processes": profile.cores,
         "memory": profile.memory,
-        "python": quote(profile.python or sys.executable),
+        "python": f"{quote(profile.python or sys.executable)} -P",  # -P: no module comes from the working folder
         "log_directory": ".",
         "job_script_prologue": profile.job_script_prologue,
         "job_extra_directives": profile.job_extra_directives,

@@ -22,6 +22,8 @@ from cupdask.cluster.workers import Workers
 from cupdask.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
+# Ctrl-C reaches the whole process group. The driver answers it, and stops its workers.
+_DEAF_TO_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -80,6 +82,7 @@ def local_cluster(
             dashboard_address=f"{_LOOPBACK}:0",  # the scheduler's web server runs even without a dashboard
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
+            preload=[_DEAF_TO_INTERRUPTS],
         ) as cluster,
     ):
         yield cluster

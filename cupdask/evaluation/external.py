@@ -17,20 +17,40 @@ from cupdask.sampling.reserve import reserved
 logger = logging.getLogger(__name__)
 
 
-def unseen_by(saved: SavedModel, cohort: Cohort, name: str) -> BoolArray:
+def unseen_by(saved: SavedModel, cohort: Cohort) -> BoolArray:
     """The samples of the patients whom the model cannot have seen.
 
     A model holds no ids. It knows its batches, by name and by their files' content, and its reserved share.
     """
-    made = saved.provenance
-    seen = {
-        record.name for record in cohort.records if record.name in made["snapshot"] or record.files in made["files"]
-    }
-    if not seen:
-        logger.warning(f"The model '{name}' knows none of this cohort's batches, so all patients count as new.")
+    seen, patients = _batches_seen(saved, cohort), cohort.samples["patient"]
     in_batch = np.repeat([block.batch in seen for block in cohort.blocks], [block.n_samples for block in cohort.blocks])
-    patients = cohort.samples["patient"]
-    return ~patients.isin(patients[in_batch & ~reserved(patients, made["reserve"])]).to_numpy()
+    return ~patients.isin(patients[in_batch & ~reserved(patients, saved.provenance["reserve"])]).to_numpy()
+
+
+def overlap_warning(saved: SavedModel, cohort: Cohort, name: str) -> str | None:
+    """What must stand beside the figures of a model that cannot tell which of these patients it has seen."""
+    if _batches_seen(saved, cohort):
+        return None
+    warning = (
+        f"The model '{name}' knows none of this cohort's batches, so all patients count as new. "
+        "If it learnt from some of them, in other files, its figures are too good."
+    )
+    logger.warning(warning)
+    return warning
+
+
+def scorable(labels: IntArray, scored: BoolArray) -> IntArray:
+    """As in cross-validation, a tumour without the evidence that a model reads is no test of it."""
+    if not (scored & (labels >= 0)).any():
+        raise InputError("No labelled tumour has the evidence that the model reads. See cupdask info.")
+    if n_lacking := int((~scored & (labels >= 0)).sum()):
+        logger.info(f"Left out {n_lacking:,} labelled tumours that lack the evidence that the model reads.")
+    return np.where(scored, labels, -1)
+
+
+def _batches_seen(saved: SavedModel, cohort: Cohort) -> set[str]:
+    made = saved.provenance
+    return {one.name for one in cohort.records if one.name in made["snapshot"] or one.files in made["files"]}
 
 
 def labels_for(

@@ -13,6 +13,7 @@ MIN_PROBABILITY = 0.8
 POOLED_PRECISION = 0.95
 TYPE_PRECISION = 0.85
 MIN_CALLS = 5  # fewer held-out calls than this say nothing about a type's precision
+RECORD = ("tumours", "ranked_first", "calls", "right_calls")
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,22 @@ class CallRule:
     """Learnt from held-out scores, for one view of the evidence.
 
     A call needs a probability of `threshold` or more and a `trusted` type. The prediction set holds
-    the leading type and every type with a probability of `set_floor` or more.
+    the leading type and every type with a probability of `set_floor` or more. `record` is (len(RECORD), n_classes).
     """
 
     temperature: float
     threshold: float
-    trusted: BoolArray
     set_floor: float
+    record: IntArray
+
+    @property
+    def trusted(self) -> BoolArray:
+        *_, n_calls, n_right = self.record
+        return (n_calls >= MIN_CALLS) & (n_right >= TYPE_PRECISION * n_calls)
+
+    def record_of(self, label: int) -> dict[str, int]:
+        """A class's held-out counts. Its calls are those that passed the threshold, trusted or not."""
+        return dict(zip(RECORD, self.record[:, label].tolist(), strict=True))
 
     def probabilities(self, logits: FloatArray) -> FloatArray:
         return softmax(logits / self.temperature, axis=1)
@@ -49,8 +59,12 @@ def learn_call_rule(
 
     threshold = lowest_threshold(confidence[candidate], (top == labels)[candidate], POOLED_PRECISION, MIN_PROBABILITY)
     called = candidate & (confidence >= threshold)
-    n_calls = np.bincount(top[called], minlength=len(classes))
-    n_right = np.bincount(top[called & (top == labels)], minlength=len(classes))
-    trusted = (n_calls >= MIN_CALLS) & (n_right >= TYPE_PRECISION * n_calls)
     floor = conformal_floor(probabilities[np.arange(len(labels)), labels], coverage)
-    return CallRule(temperature, min(threshold, 1.0), trusted, floor)
+    return CallRule(temperature, min(threshold, 1.0), floor, count_record(labels, top, called, len(classes)))
+
+
+def count_record(labels: IntArray, leading: IntArray, called: BoolArray, n_classes: int) -> IntArray:
+    """The rows of `RECORD`, with a column for each class."""
+    right = leading == labels
+    counted = labels, labels[right], leading[called], leading[called & right]
+    return np.array([np.bincount(classes, minlength=n_classes) for classes in counted])

@@ -4,7 +4,7 @@ Unlike the paper's scripts, it oversamples and ranks again inside every inner fo
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from cupdask.models.linear import Classifier
 from cupdask.models.recipe import Fit, Grid, Resources
 from cupdask.models.scores import Scores
 from cupdask.models.training_set import TrainingSet
-from cupdask.models.tree_fit import Distribution, WorkerRows
+from cupdask.models.tree_fit import IN_MEMORY_BYTES, Distribution, WorkerRows
 from cupdask.models.trees import Boosting, Rows, Trees
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.calibration import calibrated_log_loss
@@ -84,7 +84,10 @@ class SelectedGenesRecipe(ExpressionRecipe):
         resources: Resources,
         workers: Workers,
     ) -> Fit:
-        *inner, whole = workers.side_by_side(lambda split: self._ranked(split, resources, workers), splits)
+        # Several large matrices at once would only push each other out of the workers' memory.
+        is_large = 4 * len(training) * self.max_genes > IN_MEMORY_BYTES
+        each: Callable[..., Any] = map if is_large else workers.side_by_side
+        *inner, whole = each(lambda split: self._ranked(split, resources, workers), splits)
 
         def trials(candidates: Sequence[tuple[int, Parameters]]) -> list[Trial]:
             fitted = [[self._predictor(ranked, *candidate, workers) for ranked in inner] for candidate in candidates]

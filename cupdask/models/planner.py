@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cupdask.cluster.workers import Workers
-from cupdask.models.calling import CallRule, learn_call_rule
+from cupdask.models.calling import RECORD, CallRule, count_record, learn_call_rule
 from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions, decide
 from cupdask.models.recipe import Fit, Recipe, Resources, Subset
@@ -73,13 +73,6 @@ def _call_rules(scores: Scores, labels: IntArray, classes: tuple[str, ...]) -> d
 
 
 def _performance(predictions: Predictions, labels: IntArray) -> dict[str, dict[str, Any]]:
-    top = predictions.leading
-    return {
-        name: {
-            "tumours": int((labels == number).sum()),
-            "ranked_first": int(((labels == number) & (top == number)).sum()),
-            "calls": int((predictions.called & (top == number)).sum()),
-            "right_calls": int((predictions.called & (top == number) & (labels == number)).sum()),
-        }
-        for number, name in enumerate(predictions.classes)
-    }
+    record = count_record(labels, predictions.leading, predictions.called, len(predictions.classes))
+    columns = zip(predictions.classes, record.T.tolist(), strict=True)
+    return {name: dict(zip(RECORD, counts, strict=True)) for name, counts in columns}

@@ -92,7 +92,7 @@ def decide(scores: Scores, rules: Mapping[str, CallRule], classes: tuple[str, ..
         leading = classes[probabilities[row].argmax()]
         if leading == OTHER:
             return "most like the pooled rare types, which are never called"
-        return f"calls of {leading} were too few or too often wrong in cross-validation"
+        return f"calls of {leading} on such evidence were too few or too often wrong in cross-validation"
 
     scores = scores.flag(confident & ~called & ~scores.refused, distrust)
     return Predictions(classes, scores, probabilities, sets, called & ~scores.refused)

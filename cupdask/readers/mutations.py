@@ -40,7 +40,7 @@ def read_mutations(path: str, reference: str | None = None, hints: Hints | None 
         chunk = tidy_calls(raw, path)
         build = one_build([build, chunk.build], path)
         if build and hints.build and build != hints.build:
-            raise InputError(f"{path} is on {build}, but --build says {hints.build}. Ingest such files separately.")
+            raise InputError(f"{path} is on {build}, but --build says {hints.build}. Give such files separately.")
         calls = check.with_channels(chunk.calls) if check and len(chunk.calls) else chunk.calls
         samples = chunk.samples
         if len(samples) == 1 and (samples[0] in names or (is_anonymous(samples[0]) and samples[0] not in hints.listed)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from cupdask.errors import InputError
-from cupdask.readers.cells import is_missing
+from cupdask.readers.cells import is_missing, name_key
 from cupdask.readers.files import open_text, plain_file_name
 from cupdask.readers.header import match_columns, score_by_names
 from cupdask.readers.lists import MAX_ENTRIES, read_gene_list
@@ -20,9 +20,12 @@ _COLUMNS = {
 def read_panels(paths: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Each panel's genes, in upper case. A gene list or a BED file is one panel, named after the file."""
     panels: dict[str, set[str]] = {}
+    spellings: dict[str, str] = {}
     for path in paths:
-        for panel, gene in _pairs(path):
-            panels.setdefault(panel, set()).add(gene.upper())
+        if not (pairs := _pairs(path)):
+            raise InputError(f"{path} lists no gene. Give a row for each panel and gene.")
+        for panel, gene in pairs:
+            panels.setdefault(spellings.setdefault(name_key(panel), panel), set()).add(gene.upper())
     return {panel: tuple(sorted(genes)) for panel, genes in panels.items()}
 
 

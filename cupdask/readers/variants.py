@@ -34,7 +34,7 @@ _BUILD_OF_LENGTH = {
     for build, lengths in _LENGTHS.items()
     for chromosome, length in zip(NUCLEAR_CHROMOSOMES, lengths, strict=False)
 }
-_CHROMOSOMES = {"23": "X", "24": "Y", "x": "X", "y": "Y", "m": "MT", "mt": "MT"}
+_CHROMOSOMES = {"23": "X", "24": "Y", "x": "X", "y": "Y", "12920": "MT", "m": "MT", "mt": "MT"}
 
 
 def canonical_build(name: str) -> str:
@@ -67,12 +67,16 @@ def build_mentioned(text: str) -> str | None:
 
 
 def canonical_chromosome(name: str) -> str:
-    """Name a chromosome without `chr`, and as X, Y or MT where it is one of those."""
+    """Name a chromosome without `chr`, and as X, Y or MT where it is one of those. "" is unknown."""
     if is_missing(name):
         return ""
     bare = re.sub(r"^chr", "", name, flags=re.IGNORECASE)
-    if number := re.fullmatch(r"0*(\d+)(\.0+)?", bare):
-        bare = number[1]
+    if refseq := re.fullmatch(r"NC_(0000[0-2]\d|012920)(\.\d+)?", bare, re.IGNORECASE):
+        bare = refseq[1]
+    if re.fullmatch(r"\d{1,9}(\.\d+)?(e\+?0?\d)?", bare, re.IGNORECASE) and float(bare).is_integer():
+        bare = str(int(float(bare)))
+    if not re.fullmatch(r"[\w*][\w.*:|+-]*", bare):  # as a spreadsheet's #VALUE!
+        return ""
     return _CHROMOSOMES.get(bare.lower(), bare)
 
 

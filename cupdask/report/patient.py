@@ -38,14 +38,14 @@ _FACTS = dict(zip(FACTS, ("sex", "age", "biopsy_site"), strict=True))
 
 @dataclass(frozen=True)
 class Candidate:
-    """`alone` is its probability by each modality in use, and `record` its counts in cross-validation."""
+    """`alone` is its probability by each modality in use, and `record` its held-out counts on such evidence."""
 
     name: str
     code: str
     probability: float
     in_set: bool
     alone: dict[str, float]
-    record: Any
+    record: dict[str, int]
     reasons: list[Reason] | None
 
 
@@ -108,7 +108,7 @@ class PatientReports:
                 probabilities[number],
                 self._predictions.sets[row, number],
                 {modality: own[number] for modality, own in alone.items()},
-                model.performance[model.classes[number]],
+                model.rules[self._predictions.scores.view[row]].record_of(number),
                 reasons.get(number),
             )
             for number in sorted(first[:_LEADING], key=order.index)

@@ -109,7 +109,8 @@ def _one_build(files: dict[str | None, str], cohort: Cohort) -> str | None:
         (build, source), (other, other_source) = list(sources.items())[:2]
         raise InputError(
             f"{source} is on {build}, but {other_source} is on {other}. "
-            "A cohort holds one genome build: pass --chain with a chain file between the two."
+            "Samples that are read together need one genome build: pass --chain with a chain file between the two, "
+            "or give each build's files separately."
         )
     return next(iter(builds), None)
 
@@ -177,7 +178,8 @@ def _with_panels(
     known = {assay: by_key[name_key(assay)] for assay in assays if name_key(assay) in by_key}
     if not known:
         raise InputError(
-            f"No sample's assay is one of the panels {some_of(panels)}. Name them in the sheet's assay column."
+            f"No sample's assay is one of the panels {some_of(panels)}. "
+            "Name one with --assay, or each sample's in the sheet's assay column."
         )
     if unknown := sorted(set(assays) - known.keys()):
         notes.append(f"Not in --panels, so with unknown genes: {some_of(unknown)}.")

@@ -8,7 +8,7 @@ import pandas as pd
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
 from cupdask.evaluation.breakdowns import breakdown_columns
-from cupdask.evaluation.external import labels_for, unseen_by
+from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.folder import load_model
 from cupdask.report.performance import Tested, performance_sections
@@ -17,7 +17,7 @@ from cupdask.sampling.seeds import named_seed
 from cupdask.workflow.applying import is_small, predict_samples
 from cupdask.workflow.options import Cluster, Location, ModelLocation, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
-from cupdask.workflow.reports import model_version, write_report
+from cupdask.workflow.reports import describe, write_report
 
 _BY_CLASS = ("tumours", "recall", "precision", "pr_auc", "calls", "call_precision")
 
@@ -39,7 +39,9 @@ def compare(
     """
     models, opened = {"old": load_model(old), "new": load_model(new)}, open_cohort(cohort)
     require_results_folder(out)
-    unseen = unseen_by(models["old"], opened, "old") & unseen_by(models["new"], opened, "new")
+    names = {"old": old.rpartition("/")[2], "new": new.rpartition("/")[2]}
+    warnings = list(filter(None, (overlap_warning(saved, opened, names[age]) for age, saved in models.items())))
+    unseen = unseen_by(models["old"], opened) & unseen_by(models["new"], opened)
     samples, selection = opened.samples[unseen].reset_index(drop=True), opened.everyone().where(unseen)
     truths = {name: labels_for(saved, samples, {}) for name, saved in models.items()}
     labelled = (truths["old"][0] >= 0) & (truths["new"][0] >= 0)
@@ -52,9 +54,13 @@ def compare(
         predictions = {
             name: predict_samples(saved, opened, selection, executor, as_test=True) for name, saved in models.items()
         }
+    scored = predictions["old"].scores.scored & predictions["new"].scores.scored
     scores, tested, columns = {}, {}, breakdown_columns((), samples)
     for name, (labels, classes) in truths.items():
-        results, shared = [FoldResult(1, 1, np.arange(len(samples)), predictions[name])], np.where(labelled, labels, -1)
+        results, shared = (
+            [FoldResult(1, 1, np.arange(len(samples)), predictions[name])],
+            scorable(np.where(labelled, labels, -1), scored),
+        )
         scores[name] = model_metrics(results, samples, shared, classes, columns, named_seed(seed, "bootstrap"))
         tested[name] = Tested.of(scores[name], results, samples, shared)
 
@@ -67,12 +73,12 @@ def compare(
     changed = table[table["old_call"] != table["new_call"]]
     write_table(f"{out}/changed_calls.tsv", changed)
     write_table(f"{out}/by_class.tsv", _by_class(scores))
-    metrics = {"samples": len(samples), "changed_calls": len(changed), "models": scores}
+    metrics = {"samples": len(samples), "changed_calls": len(changed), "models": scores, "warnings": warnings}
     write_json(f"{out}/metrics.json", metrics)
-    versions = " ".join(f"The {age} model is {own.name}, version {model_version(own)}." for age, own in models.items())
+    summary = " ".join([*(describe(saved, f"The {age} model") for age, saved in models.items()), *warnings])
     text = f"The call changed for {len(changed):,} of {len(samples):,} samples."
     sections = [*performance_sections(tested), Section("changed_calls", "Changed calls", text, changed)]
-    write_report(out, "Evaluation report", "Old and new, on patients that neither saw", versions, sections)
+    write_report(out, "Evaluation report", "Old and new, side by side", summary, sections)
     return metrics
 
 

@@ -14,7 +14,7 @@ from cupdask.cohort.store import Cohort, open_cohort
 from cupdask.errors import InputError
 from cupdask.evaluation.breakdowns import breakdown_columns
 from cupdask.evaluation.cross_validation import CrossValidation, hold_outs, outer_folds
-from cupdask.evaluation.external import labels_for, unseen_by
+from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evaluation.finished_folds import FinishedFolds
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.catalogue import DEFAULT_MODEL, RECIPES, recipes
@@ -27,7 +27,7 @@ from cupdask.workflow.fingerprints import digest, package_versions
 from cupdask.workflow.learning import Learning
 from cupdask.workflow.options import Cluster, Location, Names, WorkerCount, checked
 from cupdask.workflow.outputs import require_results_folder, write_json, write_table
-from cupdask.workflow.reports import write_report
+from cupdask.workflow.reports import describe, write_report
 
 
 @checked
@@ -68,6 +68,7 @@ def evaluate(
     if len({*trained, *(plan.name for plan in plans)}) < len(set(model)):
         raise InputError("Two of the models have the same name, and their results would share a folder. Rename one.")
 
+    warnings = list(filter(None, (overlap_warning(saved, opened, name) for name, saved in trained.items())))
     tested = {}
     with connect(cluster, workers) as connected:
         for name, saved in trained.items():
@@ -95,12 +96,14 @@ def evaluate(
         "folds": "hold-out" if hold_out else folds,
         "repeats": repeats,
         "models": {name: own.metrics for name, own in tested.items()},
+        "warnings": warnings,
         "provenance": learning.provenance(opened),
     }
     write_json(f"{out}/metrics.json", metrics)
     design = f"{'One held-out split' if hold_out else f'{folds}-fold cross-validation'}, with patients kept whole"
     summary = f"{design}{f', repeated {repeats} times' if repeats > 1 else ''}. " * bool(plans)
-    summary += "Trained models are scored as they are, on patients that they never saw." * bool(trained)
+    summary += "Trained models are scored as they are, without the patients that they recognise. " * bool(trained)
+    summary += " ".join([*warnings, *(describe(saved, name) for name, saved in trained.items())])
     write_report(out, "Evaluation report", ", ".join(tested), summary, performance_sections(tested))
     storage.remove(f"{out}/.folds")
     return metrics
@@ -120,13 +123,14 @@ def _paired_cohort(url: str | None, first: Cohort) -> Cohort | None:
 def _score_trained(
     saved: SavedModel, cohort: Cohort, learning: Learning, by: Sequence[str], folder: str, workers: Workers
 ) -> Tested:
-    unseen = unseen_by(saved, cohort, folder.rpartition("/")[2])
+    unseen = unseen_by(saved, cohort)
     samples = cohort.samples[unseen].reset_index(drop=True)
     labels, classes = labels_for(saved, samples, learning.new_labels())
     if not (labels >= 0).any():
         raise InputError(f"{cohort.url} has no labelled tumour that the model did not train on. Give another cohort.")
     predictions = predict_samples(saved, cohort, cohort.everyone().where(unseen), workers, as_test=True)
     results = [FoldResult(1, 1, np.arange(len(samples)), predictions)]
+    labels = scorable(labels, predictions.scores.scored)
     _write_predictions(folder, results, samples)
     return Tested.of(model_metrics(results, samples, labels, classes, by, 0), results, samples, labels)
 

@@ -30,7 +30,7 @@ from cupdask.report.sections import Section
 from cupdask.workflow.applying import evidence_edit, is_small
 from cupdask.workflow.options import Cluster, Location, Locations, ModelLocation, WorkerCount, checked, executor_for
 from cupdask.workflow.outputs import require_results_folder
-from cupdask.workflow.reports import model_version, write_report
+from cupdask.workflow.reports import describe, write_report
 
 _CALLS = {"all": "all calls", "nonsynonymous": "non-synonymous", "nonsynonymous-snvs": "non-synonymous SNVs"}
 
@@ -68,8 +68,7 @@ def explain(
     with executor_for(opened is None or is_small(opened.everyone()), cluster, workers) as executor:
         sections += [*_recurrence(saved, opened, executor), purity_section(saved), _atlas(saved, opened, executor)]
     sections += about_genes
-    summary = f"Version {model_version(saved)}, trained on {saved.provenance['samples']:,} samples."
-    write_report(out, "What the model has learnt", saved.name, summary, sections)
+    write_report(out, "What the model has learnt", model.rpartition("/")[2], describe(saved, "The model"), sections)
     return {section.name: section.text if section.table is None else section.table for section in sections}
 
 

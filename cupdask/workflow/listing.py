@@ -34,9 +34,9 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> pd.DataFrame | None:
 def found_samples(files: InputFiles, ids: list[str], cohort: Cohort) -> pd.DataFrame:
     """The sheet of the samples that the files named, where none was given."""
     patient = _one_patient(files)
-    if patient and len(ids) > 1:
+    if len(ids) > 1 and (personal := sorted(patient.keys() - {"assay"})):
         raise InputError(
-            f"--{next(iter(patient)).replace('_', '-')} describes one patient, but the files hold {some_of(ids)}. "
+            f"--{personal[0].replace('_', '-')} describes one patient, but the files hold {some_of(ids)}. "
             "Give --sample ID, or a sheet with such columns."
         )
     sheet = tidy_sheet(pd.DataFrame({"sample": ids, **patient}, dtype=str), "the options" if patient else "the files")

@@ -10,11 +10,12 @@ from cupdask.cohort.assembly import file_ids
 from cupdask.cohort.store import Cohort
 from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError
+from cupdask.readers.calls import CallChunk
 from cupdask.readers.chain import read_chain
 from cupdask.readers.gene_names import ENSEMBL_GENE, GeneNames, read_gene_table, renamed_genes
 from cupdask.readers.hints import Hints
 from cupdask.readers.id_map import read_id_map
-from cupdask.readers.mutations import CallChunk, read_mutations
+from cupdask.readers.mutations import read_mutations
 from cupdask.workflow.options import Inputs
 
 ENSEMBL_GENES = "genes are named by Ensembl id, which --gene-table would turn into symbols"

@@ -30,6 +30,12 @@ def model_version(saved: SavedModel) -> str:
     return digest(saved.name, saved.model.performance, rules)[:8]
 
 
+def describe(saved: SavedModel, subject: str) -> str:
+    made = saved.provenance
+    sentence = f"{subject} is {saved.name}, version {model_version(saved)}, trained on {made['samples']:,} samples."
+    return " ".join(filter(None, (sentence, made["credit"])))
+
+
 def clear_patient_reports(out: str) -> None:
     clear_folder(f"{out}/reports")
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from cupdask.cluster.connect import connect
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
-from cupdask.models.background import fit_background
+from cupdask.models.background.fit import fit_background
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.folder import SavedModel, require_free, save_model
 from cupdask.models.planner import train_model
@@ -34,7 +34,7 @@ def train(
     """Train a model on a cohort's labelled samples, save it in the folder `out`, and describe it.
 
     With `omit_chain`, it keeps its own variants' places on the other genome build, but not the chain that gave them.
-    `credit` is a line about the training data, for every patient report.
+    `credit` is a line about the training data, for its reports.
     `options` are the fields of `Learning`: `gene_list`, `label_map`, `min_class_size`, `seed`, `set`.
     """
     learning = Learning(**options)

@@ -39,7 +39,7 @@ def test_the_table_explains_each_missing_call():
     probabilities = np.array([[0.9, 0.06, 0.03, 0.01]] * 3 + [[0.03, 0.9, 0.06, 0.01], [0.3, 0.5, 0.15, 0.05]])
     scores = Scores.of(np.log(probabilities), "dna")
     scores = scores.refuse(np.arange(5) == 1, "odd").withhold(np.arange(5) == 2, "nothing measured")
-    rule = CallRule(1.0, 0.8, np.array([True, False, True, False]), 0.2)
+    rule = CallRule(1.0, 0.8, 0.2, np.tile([9, 0, 9, 0], (4, 1)))
     table = decide(scores, {"dna": rule}, CLASSES).table(pd.Series(list("abcde")))
     assert table["call"].tolist() == ["lung", "", "", "", ""]
     assert table["top1"].tolist() == ["lung", "lung", "", "skin", "skin"]

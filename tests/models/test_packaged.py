@@ -63,8 +63,10 @@ def test_one_patients_facts_need_no_sample_id_unless_the_files_hold_several(maf,
     facts = {"sex": "F", "age": "61"}
     answer = predict("tcga-exome", maf, **facts)
     assert answer["p1"] == predict("tcga-exome", maf, sample="P1", **facts)["p1"] != predict("tcga-exome", maf)["p1"]
-    with pytest.raises(cupdask.InputError, match=r"--sex describes one patient, but the files hold 'B'"):
-        predict("tcga-exome", pd.concat([maf, maf.assign(Tumor_Sample_Barcode="B")]), **facts)
+    two = pd.concat([maf, maf.assign(Tumor_Sample_Barcode="B")])
+    with pytest.raises(cupdask.InputError, match=r"--age describes one patient, but the files hold 'B'"):
+        predict("tcga-exome", two, **facts)
+    assert "this is a panel" in predict("tcga-exome", two, assay="IMPACT410")["flags"]
 
 
 def test_the_report_credits_the_training_data(tmp_path):
@@ -90,3 +92,32 @@ def test_a_gdc_maf_on_grch38_is_read_as_it_comes(data, tmp_path):
     maf = data / "formats/mutations/gdc/TCGA-LUAD.wxs.aliquot_ensemble_masked.maf.gz"
     answer = cupdask.predict("tcga-exome", mutations=maf, out=tmp_path).iloc[0]
     assert (answer["call"], answer["flags"]) == ("LUAD", "")
+
+
+def test_a_biopsy_site_neither_makes_nor_bars_a_call_of_its_own_organ(maf, predict):
+    vague = maf[maf["Hugo_Symbol"] == "TP53"]
+    for calls, site in ((vague, "prostate"), (maf, "colon")):
+        plain, sited = (predict("msk-panel", calls, sex="M", **given) for given in ({}, {"biopsy_site": site}))
+        assert (sited["call"], sited["p1"]) == (plain["call"], plain["p1"])
+        assert f"'{site}' not used: it is no evidence" in sited["flags"]
+    assert predict("msk-panel", vague, biopsy_site="liver")["p1"] != predict("msk-panel", vague)["p1"]
+
+
+def test_what_is_lacking_or_unused_is_flagged(maf, predict):
+    assert "consequences are missing" in predict("tcga-exome", maf.assign(Variant_Classification="HIGH"))["flags"]
+    assert "age not used" in predict("msk-panel", maf, age=70)["flags"]
+
+
+@pytest.mark.parametrize("spelling", ["NC_{:06}.11", "{:.1E}", "chr{}"])
+def test_hot_spots_are_found_however_chromosomes_are_spelt(spelling, maf, predict):
+    respelt = maf.assign(Chromosome=maf["Chromosome"].map(spelling.format))
+    assert predict("tcga-exome", respelt)["p1"] == predict("tcga-exome", maf)["p1"]
+
+
+def test_scoring_says_that_overlap_is_unknown_and_leaves_out_tumours_without_mutations(write, client, tmp_path):
+    sheet = write("sheet.tsv", "sample cancer_type", "SIMULATED-1 COADREAD", "UNSEQUENCED ACC")
+    cupdask.ingest(tmp_path / "c", samples=sheet, mutations=EXAMPLE)
+    metrics = cupdask.evaluate(tmp_path / "c", model="tcga-exome", out=tmp_path / "out", cluster=client)
+    assert metrics["models"]["tcga-exome"]["tumours"] == 1
+    assert "too good" in metrics["warnings"][0]
+    assert all(words in (tmp_path / "out/report.html").read_text() for words in ("too good", "TCGA Research Network"))

@@ -23,12 +23,16 @@ RULED_OUT = -10.0
 
 @dataclass(frozen=True)
 class Clinical:
-    """Each table is (n_values, n_classes), or None where training knew the fact too seldom."""
+    """Each table is (n_values, n_classes), or None where training knew the fact too seldom.
+
+    `homes` has each class's own organ, as its place in `sites`, or -1.
+    """
 
     sex: FloatArray | None
     age: FloatArray | None
     site: FloatArray | None
     sites: tuple[str, ...]
+    homes: IntArray
 
     @classmethod
     def fit(cls, training: TrainingSet, facts: tuple[str, ...]) -> "Clinical":
@@ -41,14 +45,14 @@ class Clinical:
             kernel = np.exp(-(((_AGES[:, None] - _AGES) / _AGE_SMOOTHING) ** 2) / 2)
             smoothed = kernel / kernel.sum(axis=0) @ _counts(_ages(samples), labels, len(_AGES), n_classes)
             age = _log_ratios(_shares(smoothed, 8))
-        sites: tuple[str, ...] = ()
+        sites, homes = tuple[str, ...](), home_tissues(training)
         if "site" in facts:
             spread = _metastatic_sites(training)
-            common, homes = spread[spread != ""].value_counts(), home_tissues(training)
+            common = spread[spread != ""].value_counts()
             sites = tuple(sorted({*common.index[common >= _MIN_AT_SITE], *homes} - {""}))
             elsewhere = _shares(_counts(tissue_numbers(spread.tolist(), sites), labels, len(sites), n_classes), 15)
             site = _log_ratios((1 - _PRIMARY_SHARE) * elsewhere + _PRIMARY_SHARE * (np.array(sites)[:, None] == homes))
-        return cls(sex, age, site, sites)
+        return cls(sex, age, site, sites, pd.Index(sites, dtype=str).get_indexer(homes))
 
     def terms(self, samples: pd.DataFrame, n_classes: int) -> tuple[FloatArray, BoolArray]:
         """The ratios, (n_samples, n_facts, n_classes), and which facts each sample has. An unknown one gives 0."""
@@ -60,6 +64,11 @@ class Clinical:
                 known[:, place] = value >= 0
                 terms[value >= 0, place] = table[value[value >= 0]]
         return terms, known
+
+    def arises_at_site(self, samples: pd.DataFrame, labels: IntArray) -> BoolArray:
+        """Whether each sample's biopsy is of the organ in which the class `labels` gives it begins."""
+        site = tissue_numbers(samples["biopsy_site"].tolist(), self.sites)
+        return (site >= 0) & (site == self.homes[labels])
 
 
 def known_facts(training: TrainingSet) -> tuple[str, ...]:

@@ -72,7 +72,9 @@ class DnaRows:
             unknown.append(csr_array(missing, dtype=np.int8))
 
         featureless = (burden(evidence.calls, len(evidence)) == 0) & ~(np.abs(copy_number) >= ALTERED).any(axis=1)
-        problems = np.where((sequencing.problems == "") & featureless, "too few mutations: none", sequencing.problems)
+        problems = np.where(
+            (sequencing.problems == "") & featureless, "too few mutations: it has none", sequencing.problems
+        )
         notes = sequencing.notes
         for unused, note in (
             (sequencing.wider & evidence.has(schema.SBS96), "spectrum not used: it is of a wider assay"),

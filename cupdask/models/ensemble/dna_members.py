@@ -8,7 +8,7 @@ import numpy as np
 from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence
 from cupdask.features.assay import NEEDS, Assay
-from cupdask.features.dna_evidence import ANY_CALLS, CHANGES, DnaFeaturiser
+from cupdask.features.dna_evidence import ANY_CALLS, CHANGES, CONSEQUENCES, DnaFeaturiser
 from cupdask.features.novelty import Novelty
 from cupdask.models.ensemble.dna_design import BLOCKS, DnaRows, blocks_in
 from cupdask.models.linear import Linear
@@ -68,8 +68,13 @@ class DnaMembers:
             if name in self.novelty and (name == ANY_CALLS or name in view):
                 strange |= judged & self.novelty[name].exceeded(profiles)
         unused = rows.has & ~blocks_in(view) & np.isin(BLOCKS, self.featuriser.blocks)
+        unannotated = ~rows.allows(CONSEQUENCES) & (CONSEQUENCES in self.featuriser.blocks)
         return (
             scores.flag(rows.notes != "", lambda row: rows.notes[row])
+            .flag(
+                unannotated,
+                "consequences are missing or not recognised, as in Variant_Classification, so calls are fewer",
+            )
             .flag(
                 unused.sum(axis=1) > 0,
                 lambda row: f"{' and '.join(np.compress(unused[row], BLOCKS))} not used without other evidence",
