@@ -104,6 +104,10 @@ def other_studies(out):
         print(f"{model} on {len(table)} of {inputs[1].name}")
         for column in ("top1", "call"):
             print(f"  {column}: {table[column].value_counts().head(6).to_dict()}")
+    everyone, common = read(MSK / "samples.tsv"), read(MSK / "samples_22_types.tsv")
+    everyone[~everyone["sample"].isin(common["sample"])].to_csv(out / "asked.tsv", sep="\t", index=False)
+    calls = predicted("msk-panel", out, "--samples", out / "asked.tsv", *PANELS)["call"]
+    print(f"msk-panel calls {(calls != '').sum()} of the {len(calls)} tumours of MSK-IMPACT's other types")
 
 
 def unknown_types(out, n_groups=2):
