@@ -13,6 +13,8 @@ MIN_PROBABILITY = 0.8
 POOLED_PRECISION = 0.95
 TYPE_PRECISION = 0.85
 MIN_CALLS = 5  # fewer held-out calls than this say nothing about a type's precision
+RARE_CALLED = 0.03  # at most this share of the pooled rare types may pass the threshold
+MIN_RARE = 100
 RECORD = ("tumours", "ranked_first", "calls", "right_calls")
 
 
@@ -58,6 +60,10 @@ def learn_call_rule(
     candidate = ~refused & (np.array(classes)[top] != OTHER)
 
     threshold = lowest_threshold(confidence[candidate], (top == labels)[candidate], POOLED_PRECISION, MIN_PROBABILITY)
+    if (rare := np.array(classes)[labels] == OTHER).sum() >= MIN_RARE:
+        # They stand in for the types that the model has never seen, of which any call is wrong.
+        tolerated = np.sort(np.where(candidate, confidence, 0)[rare])[::-1][int(RARE_CALLED * rare.sum())]
+        threshold = max(threshold, float(np.nextafter(tolerated, 2)))
     called = candidate & (confidence >= threshold)
     floor = conformal_floor(probabilities[np.arange(len(labels)), labels], coverage)
     return CallRule(temperature, min(threshold, 1.0), floor, count_record(labels, top, called, len(classes)))

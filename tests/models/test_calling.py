@@ -25,6 +25,17 @@ def test_nothing_is_called_if_no_threshold_was_95_percent_right():
     assert not learn_call_rule(*answers((0, 0, 90), (0, 1, 10)), CLASSES).trusted.any()
 
 
+def test_the_threshold_keeps_out_all_but_3_percent_of_many_pooled_rare_tumours():
+    logits, labels, refused = answers((0, 0, 2000), (3, 3, 80), (0, 3, 20))
+    logits[:, 0] += np.where(labels == 0, np.linspace(0, 4, 2100), 0)
+    logits[-20:, 0] += np.linspace(0, 2, 20)
+    rule = learn_call_rule(logits, labels, refused, CLASSES)
+    called = rule.calls(rule.probabilities(logits))
+    assert called[labels == 3].sum() == 3
+    assert called[labels == 0].mean() > 0.5
+    assert learn_call_rule(logits[:-1], labels[:-1], refused[:-1], CLASSES).threshold == 0.8
+
+
 def test_sets_cover_new_samples_and_are_never_empty():
     rng = np.random.default_rng(1)
     logits = rng.normal(0, 1.5, (8000, 4))
