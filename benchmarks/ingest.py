@@ -2,11 +2,13 @@
 
 import tempfile
 import time
+import warnings
 from statistics import median
 
 import pandas as pd
 from measure import cupdask, data_folder
 
+warnings.simplefilter("ignore", pd.errors.DtypeWarning)
 tcga = data_folder() / "tcga"
 reads, ingests = [], []
 for _ in range(3):
