@@ -55,7 +55,7 @@ def other_platforms(model, work, options):
     metastases, colons = (liver[liver["sample_type"] == kind] for kind in ("metastasis", "normal"))
     print(
         f"  liver metastases: first {metastases['top1'].value_counts().to_dict()}, "
-        f"{metastases['called'].sum()} called; "
+        f"calls {metastases['call'][metastases['called']].value_counts().to_dict()}; "
         f"normal colons: {colons['called'].sum()} of {len(colons)} called"
     )
     su = predict("su2001_array")
