@@ -112,7 +112,7 @@ class Cases:
             rna, effects = self._rna, _weighed(self._rna.of(row), weights)
             findings.append(rna_findings(effects, rna.levels[row], rna.measured[row], rna.genes, self._background.rna))
         if self._ensemble:
-            sample, terms = self._evidence.samples.iloc[row], self._clinical[row]
+            sample, terms = self._evidence.samples.iloc[row], self._opinions.clinical[row]
             words = f"Sex: {sample['sex']}", f"Age: {sample['age']}", f"Biopsy site: {sample['biopsy_site']}"
             # Against the mean, the types that a sex rules out would make it seem to speak for all the others.
             typical = np.median(terms, axis=1, keepdims=True)
@@ -160,11 +160,6 @@ class Cases:
     def _opinions(self) -> Opinions:
         assert self._ensemble is not None
         return self._ensemble.opinions(self._evidence)
-
-    @cached_property
-    def _clinical(self) -> FloatArray:
-        assert self._ensemble is not None
-        return self._ensemble.clinical.terms(self._evidence.samples, len(self._model.classes))[0]
 
 
 def _weighed(members: dict[str, Contributions], weights: dict[str, Any]) -> FloatArray:

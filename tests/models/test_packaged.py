@@ -69,6 +69,13 @@ def test_one_patients_facts_need_no_sample_id_unless_the_files_hold_several(maf,
     assert "this is a panel" in predict("tcga-exome", two, assay="IMPACT410")["flags"]
 
 
+@pytest.mark.parametrize(("site", "used"), [("liver", True), ("colon", False)])
+def test_the_report_gives_a_site_as_evidence_only_if_it_was_used(site, used, tmp_path):
+    cupdask.predict("msk-panel", mutations=EXAMPLE, biopsy_site=site, out=tmp_path)
+    evidence = (tmp_path / "reports/SIMULATED-1.html").read_text().partition("Evidence for and against")[2]
+    assert (f"Biopsy site: {site}" in evidence) == used
+
+
 def test_the_report_credits_the_training_data(tmp_path):
     cupdask.predict("msk-panel", mutations=EXAMPLE, out=tmp_path)
     assert "Open Database License" in (tmp_path / "reports/SIMULATED-1.html").read_text()

@@ -179,7 +179,7 @@ def as_gct(folder, frame):
 
 
 def as_feature_counts(folder, frame):
-    frame = frame.rename(columns="/work/{}.sorted.bam".format)
+    frame = frame.rename(columns="/data/{}.sorted.bam".format)
     save(folder / "a.txt", rows_of(frame.assign(Length=9)[["Length", *frame]], "Geneid"), "# Program:featureCounts\n")
     save(folder / "a.txt.summary", [["Status"]])
 
