@@ -39,13 +39,13 @@ def overlap_warning(saved: SavedModel, cohort: Cohort, name: str) -> str | None:
     return warning
 
 
-def scorable(labels: IntArray, scored: BoolArray) -> IntArray:
+def scorable(labelled: BoolArray, scored: BoolArray) -> BoolArray:
     """As in cross-validation, a tumour without the evidence that a model reads is no test of it."""
-    if not (scored & (labels >= 0)).any():
+    if not (labelled & scored).any():
         raise InputError("No labelled tumour has the evidence that the model reads. See cupdask info.")
-    if n_lacking := int((~scored & (labels >= 0)).sum()):
+    if n_lacking := int((labelled & ~scored).sum()):
         logger.info(f"Left out {n_lacking:,} labelled tumours that lack the evidence that the model reads.")
-    return np.where(scored, labels, -1)
+    return labelled & scored
 
 
 def _batches_seen(saved: SavedModel, cohort: Cohort) -> set[str]:

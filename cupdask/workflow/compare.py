@@ -54,13 +54,11 @@ def compare(
         predictions = {
             name: predict_samples(saved, opened, selection, executor, as_test=True) for name, saved in models.items()
         }
-    scored = predictions["old"].scores.scored & predictions["new"].scores.scored
+    counted = scorable(labelled, predictions["old"].scores.scored & predictions["new"].scores.scored)
     scores, tested, columns = {}, {}, breakdown_columns((), samples)
     for name, (labels, classes) in truths.items():
-        results, shared = (
-            [FoldResult(1, 1, np.arange(len(samples)), predictions[name])],
-            scorable(np.where(labelled, labels, -1), scored),
-        )
+        results = [FoldResult(1, 1, np.arange(len(samples)), predictions[name])]
+        shared = np.where(counted, labels, -1)
         scores[name] = model_metrics(results, samples, shared, classes, columns, named_seed(seed, "bootstrap"))
         tested[name] = Tested.of(scores[name], results, samples, shared)
 

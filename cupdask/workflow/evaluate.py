@@ -130,7 +130,7 @@ def _score_trained(
         raise InputError(f"{cohort.url} has no labelled tumour that the model did not train on. Give another cohort.")
     predictions = predict_samples(saved, cohort, cohort.everyone().where(unseen), workers, as_test=True)
     results = [FoldResult(1, 1, np.arange(len(samples)), predictions)]
-    labels = scorable(labels, predictions.scores.scored)
+    labels = np.where(scorable(labels >= 0, predictions.scores.scored), labels, -1)
     _write_predictions(folder, results, samples)
     return Tested.of(model_metrics(results, samples, labels, classes, by, 0), results, samples, labels)
 
