@@ -18,12 +18,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from cupdask.errors import InputError
 from cupdask.numerics.group_lasso import newton, screen
-from cupdask.numerics.group_lasso.loss import MultinomialLoss
-from cupdask.numerics.group_lasso.moments import measure
+from cupdask.numerics.group_lasso.blocks.moments import measure
+from cupdask.numerics.group_lasso.blocks.sums import TiledBlock, run_in_lockstep
+from cupdask.numerics.group_lasso.blocks.tiles import Layout
+from cupdask.numerics.group_lasso.loss import Coefficients, MultinomialLoss
 from cupdask.numerics.group_lasso.path import group_lasso_path, lambda_sequence, solve_paths
 from cupdask.numerics.group_lasso.problem import LabelledRows, Problem
-from cupdask.numerics.group_lasso.sums import TiledBlock, run_in_lockstep
-from cupdask.numerics.group_lasso.tiles import Layout
 from cupdask.numerics.row_blocks import LocalBlocks
 
 GLMNET = Path(__file__).parent / "glmnet"
@@ -122,14 +122,33 @@ def test_hard_shapes_are_solved(shape):
 def test_groups_that_the_screen_does_not_foresee_are_found(monkeypatch, l1_ratio):
     foresee, sizes = screen.Screen.candidates, []
 
-    def foresee_nothing(self, strength, used):
-        sizes.append(len(foresee(self, strength, used).numbers))
-        return self._loss.groups(used) if len(sizes) > 1 else self._loss.all_groups  # the first fit finds lambda_max
+    def foresee_nothing(self, strength, start):
+        sizes.append(len(foresee(self, strength, start).numbers))
+        is_first = len(sizes) == 1  # that fit finds lambda_max
+        return self._loss.all_groups if is_first else self._loss.groups(start.in_use())
 
     monkeypatch.setattr(screen.Screen, "candidates", foresee_nothing)
     X, y = simulate(60, 600)
     assert_optimal(group_lasso_path(X, y, np.geomspace(0.2, 0.02, 20), l1_ratio=l1_ratio), X, y, l1_ratio)
     assert np.median(sizes) < 200  # and the screen itself would have spared most of the 600
+
+
+def test_on_a_wide_design_the_bound_holds_and_spares_most_gradients(monkeypatch):
+    survey, spared = screen.Screen._survey, []
+
+    def audited_survey(self, strength, at):
+        found = yield from survey(self, strength, at)
+        lengths = yield from self._loss.steepness(at, self._loss.all_groups)
+        assert (np.abs(found.lengths - lengths) <= found.doubt + 1e-6).all()
+        spared.append(np.mean(found.doubt > 0))
+        return found
+
+    monkeypatch.setattr(screen.Screen, "_survey", audited_survey)
+    X, y = simulate(60, 1500, n_classes=2)
+    rows, training = in_blocks(X, y, [25]), np.arange(len(y)) % 3 != 1
+    (path,) = solve_paths(rows, 2, [Problem(held_out=1)], np.geomspace(0.4, 0.02, 40))
+    assert_optimal(path, X[training], y[training])
+    assert np.median(spared) > 0.5
 
 
 def test_a_rough_fit_scores_its_fold_nearly_alike_in_fewer_round_trips():
@@ -164,6 +183,15 @@ def test_separable_classes_are_solved_at_a_single_small_lambda():
     X, y = simulate()
     X[:, :4] = np.eye(4)[y]
     assert_optimal(group_lasso_path(X, y, [1e-5]), X, y)
+
+
+def test_moments_are_exact_though_the_first_rows_are_outliers_of_little_weight():
+    X, y = simulate()
+    X[:10] += 1e9
+    weight = np.r_[np.full(10, 1e-20), np.ones(len(y) - 10)]
+    moments = measure(in_blocks(X, y, [5], weight), 4, [Problem()])
+    assert_allclose(moments.mean[0], np.average(X, axis=0, weights=weight), rtol=1e-10)
+    assert_allclose(moments.sd[0] ** 2, np.cov(X.T, aweights=weight, ddof=0).diagonal(), rtol=1e-10)
 
 
 def test_a_huge_mean_or_an_odd_unit_changes_no_probability():
@@ -278,7 +306,8 @@ def test_gradient_and_hessian_match_finite_differences():
     coef, direction = np.random.default_rng(0).normal(0, 0.2, (2, 21, 8)).astype(np.float32) * loss.present
     groups = loss.all_groups
     below, at, above = (
-        run_in_lockstep(blocks, [loss.evaluate(groups, coef + h * direction, groups)])[0] for h in (-0.01, 0, 0.01)
+        run_in_lockstep(blocks, [loss.evaluate(Coefficients(groups, coef + h * direction), groups)])[0]
+        for h in (-0.01, 0, 0.01)
     )
     (product,) = run_in_lockstep(blocks, [loss.hessian_product(at, groups, direction)])
     assert np.vdot(at.gradient, direction) == pytest.approx((above.loss - below.loss) / 0.02, abs=1e-4)

@@ -21,6 +21,16 @@ def row_dots(left: FloatArray, right: FloatArray) -> FloatArray:
     return out
 
 
+@kernel
+def inner(left: FloatArray, right: FloatArray) -> float:
+    """The sum of the products of two matrices' values."""
+    total = spread(0)
+    for j in range(len(left)):
+        for k in range(0, left.shape[1], LANES):
+            total = total + load(left, j, k) * load(right, j, k)
+    return lane_sum(total)
+
+
 def row_norms(matrix: FloatArray) -> FloatArray:
     """The Euclidean length of each row."""
     return np.sqrt(row_dots(matrix, matrix))
@@ -46,13 +56,18 @@ def scale_rows(matrix: FloatArray, factors: FloatArray) -> FloatArray:
 
 
 @kernel
-def unit_rows(matrix: FloatArray) -> FloatArray:
-    """Scale each row to length one, or leave it zero."""
-    out: FloatArray = np.empty(matrix.shape, np.float32)
-    for j in range(len(out)):
-        factor = spread(1 / max(np.sqrt(row_dot(matrix, matrix, j)), TINY))
+def regroup(rows: FloatArray, numbers: IntArray, wanted: IntArray) -> FloatArray:
+    """Given the `rows` of the groups `numbers`, give those of the groups `wanted`. Both lists ascend.
+
+    A group that is not among `numbers` gets zeros.
+    """
+    out: FloatArray = np.empty((len(wanted), rows.shape[1]), np.float32)
+    source = 0
+    for j in range(len(wanted)):
+        while source < len(numbers) - 1 and numbers[source] < wanted[j]:
+            source += 1
         for k in range(0, out.shape[1], LANES):
-            store(out, j, k, load(matrix, j, k) * factor)
+            store(out, j, k, load(rows, source, k) if numbers[source] == wanted[j] else spread(0))
     return out
 
 

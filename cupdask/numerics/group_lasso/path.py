@@ -17,14 +17,13 @@ from numpy.typing import ArrayLike
 from cupdask.errors import InputError
 from cupdask.numerics.arrays import FloatArray
 from cupdask.numerics.blas_threads import one_blas_thread
-from cupdask.numerics.group_lasso.groupwise import nonzero_groups
-from cupdask.numerics.group_lasso.loss import Evaluation, MultinomialLoss
-from cupdask.numerics.group_lasso.moments import measure
+from cupdask.numerics.group_lasso.blocks.moments import measure
+from cupdask.numerics.group_lasso.blocks.sums import Result, Steps, TiledBlock, run_in_lockstep
+from cupdask.numerics.group_lasso.blocks.tiles import Layout
+from cupdask.numerics.group_lasso.loss import Coefficients, Evaluation, MultinomialLoss
 from cupdask.numerics.group_lasso.newton import NewtonSolver
 from cupdask.numerics.group_lasso.penalty import Penalty, lambda_max
 from cupdask.numerics.group_lasso.problem import TOLERANCE, GroupLassoPath, LabelledPath, LabelledRows, Problem
-from cupdask.numerics.group_lasso.sums import Result, Steps, TiledBlock, run_in_lockstep
-from cupdask.numerics.group_lasso.tiles import Layout
 from cupdask.numerics.group_lasso.validation import checked_lambdas, checked_rows, require_share
 from cupdask.numerics.row_blocks import LocalBlocks, RowBlocks
 
@@ -143,26 +142,21 @@ def _follow_path(loss: MultinomialLoss, lambdas: FloatArray, l1_ratio: float, to
     solver = NewtonSolver(loss)
     fit, converged = yield from _fit_intercept(solver, loss)
     trail = [(lambda_max(fit.gradient, l1_ratio), fit.coef)]
-    path = GroupLassoPath(
-        lambdas=lambdas,
-        coef=np.zeros((len(lambdas), loss.n_features, loss.n_classes)),
-        intercept=np.zeros((len(lambdas), loss.n_classes)),
-        converged=np.zeros(len(lambdas), dtype=bool),
-        held_out_loss=np.zeros(len(lambdas)),
-    )
-    for index in np.argsort(-lambdas, kind="stable"):
-        while trail[-1][0] > lambdas[index]:
-            strength = max(lambdas[index], WIDEST_STRIDE * trail[-1][0])
+    solutions = [fit.coef] * len(lambdas)
+    has_converged, held_out_loss = np.zeros(len(lambdas), dtype=bool), np.zeros(len(lambdas))
+    for index in np.argsort(-lambdas, kind="stable").tolist():
+        target = float(lambdas[index])
+        while trail[-1][0] > target:
+            strength = max(target, WIDEST_STRIDE * trail[-1][0])
             penalty = Penalty.of(strength, l1_ratio)
-            fit, converged = yield from solver.minimise(penalty, _extrapolate(trail, penalty, loss), tol)
+            fit, converged = yield from solver.minimise(penalty, _extrapolate(trail, penalty), tol)
             trail = [trail[-1], (strength, fit.coef)]
-        features, slopes, path.intercept[index] = loss.on_original_scale(fit.coef)
-        path.coef[index, features] = slopes
-        path.converged[index], path.held_out_loss[index] = converged, fit.held_out_loss
-    return path
+        solutions[index], has_converged[index], held_out_loss[index] = fit.coef, converged, fit.held_out_loss
+    features, slopes, intercept = loss.on_original_scale(solutions)
+    return GroupLassoPath(lambdas, loss.n_features, features, slopes, intercept, has_converged, held_out_loss)
 
 
-def _extrapolate(trail: Sequence[tuple[float, FloatArray]], penalty: Penalty, loss: MultinomialLoss) -> FloatArray:
+def _extrapolate(trail: Sequence[tuple[float, Coefficients]], penalty: Penalty) -> Coefficients:
     """Continue the line through the last two solutions, in log lambda."""
     if len(trail) < 2:
         return trail[-1][1]
@@ -170,6 +164,6 @@ def _extrapolate(trail: Sequence[tuple[float, FloatArray]], penalty: Penalty, lo
     stride, last_stride = math.log(last_strength / penalty.strength), math.log(older_strength / last_strength)
     if stride > 2 * last_stride:  # two close solutions differ mostly by their errors
         return last
-    used = nonzero_groups(last)
-    older, last = older.take(used, axis=0), last.take(used, axis=0)
-    return loss.whole(used, penalty.stop_at_zero(last + stride / last_stride * (last - older), last))
+    rows = last.rows + stride / last_stride * (last.rows - older.of(last.groups))
+    penalty.stop_at_zero(rows, last.rows)
+    return Coefficients(last.groups, rows)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.arrays import FloatArray
 from cupdask.numerics.compiling import kernel
-from cupdask.numerics.group_lasso.groupwise import TINY, longest_row, row_dots, scale_rows, unit_rows
+from cupdask.numerics.group_lasso.groupwise import TINY, longest_row
 from cupdask.numerics.group_lasso.simd import LANES, load, row_dot, spread, store
 
 
@@ -29,34 +29,33 @@ class Penalty:
 
     def value(self, coef: FloatArray) -> float:
         """What the penalty adds to the objective at `coef`."""
-        lengths = self.group * _sum_of_lengths(coef[1:])
+        lengths = self.group * _sum_of_lengths(coef)
         return lengths + self.l1 * float(np.abs(coef[1:]).sum(dtype=np.float64)) if self.l1 else lengths
 
     def shrink(self, coef: FloatArray, step: float = 1.0) -> FloatArray:
-        """Pull coefficients towards zero, by the proximal operator of `step` times the penalty."""
-        shrunk = _soft_threshold(coef, step * self.l1)
-        _shorten_rows(shrunk, step * self.group, np.ones(len(coef), bool))
-        shrunk[0] = coef[0]
-        return shrunk
+        """Pull coefficients towards zero, by the proximal operator of `step` times the penalty.
+
+        That is the same as finding the shortest subgradient at zero, with `coef` for the loss's gradient.
+        """
+        return Penalty(step * self.group, step * self.l1).kkt_residual(np.zeros_like(coef), coef)
 
     def kkt_residual(self, coef: FloatArray, gradient: FloatArray) -> FloatArray:
         """The objective's shortest subgradient, given the loss's gradient. It is zero at the optimum."""
-        residual = gradient + self.group * unit_rows(coef)
+        residual = gradient.copy()
         if self.l1:
-            residual = np.where(coef, residual + self.l1 * np.sign(coef), _soft_threshold(residual, self.l1))
-        _shorten_rows(residual, self.group, row_dots(coef, coef) == 0)
-        residual[0] = gradient[0]
+            residual[1:] += np.where(coef, self.l1 * np.sign(coef), -gradient.clip(-self.l1, self.l1))[1:]
+        _add_group_subgradient(coef, self.group, residual)
         return residual
 
-    def stop_at_zero(self, coef: FloatArray, heading: FloatArray) -> FloatArray:
-        """Set to zero the groups and coefficients that a step has taken through zero, where the penalty has a kink.
+    def stop_at_zero(self, coef: FloatArray, heading: FloatArray) -> None:
+        """Set to zero, in place, whatever a step has taken through zero, where the penalty has a kink.
 
-        They are those that now point away from `heading`.
+        These are the groups and coefficients that now point away from `heading`.
         """
-        kept = np.where(coef * heading > 0, coef, 0) if self.l1 else coef
-        kept = scale_rows(kept, (row_dots(kept, heading) > 0).astype(np.float32))
-        kept[0] = coef[0]
-        return kept
+        if self.l1:
+            coef[1:] *= coef[1:] * heading[1:] > 0
+        else:
+            _zero_reversed_groups(coef, heading)
 
 
 def lambda_max(null_gradient: FloatArray, l1_ratio: float) -> float:
@@ -65,29 +64,33 @@ def lambda_max(null_gradient: FloatArray, l1_ratio: float) -> float:
     low, high = float(np.abs(slopes).max(initial=0)), longest_row(slopes)
     while l1_ratio and high - low > 1e-8 * high:
         middle = (low + high) / 2
-        penalty = Penalty.of(middle, l1_ratio)
-        all_zero = longest_row(_soft_threshold(slopes, penalty.l1)) <= penalty.group
-        low, high = (low, middle) if all_zero else (middle, high)
+        enters = Penalty.of(middle, l1_ratio).shrink(null_gradient)[1:].any()
+        low, high = (middle, high) if enters else (low, middle)
     return high
 
 
-def _soft_threshold(values: FloatArray, threshold: float) -> FloatArray:
-    return values - np.clip(values, -threshold, threshold)
+@kernel
+def _add_group_subgradient(coef: FloatArray, weight: float, residual: FloatArray) -> None:
+    """Add `weight` times each group's direction to its residual. A group at zero instead takes up to `weight` off."""
+    for j in range(1, len(coef)):
+        radius, length = np.sqrt(row_dot(coef, coef, j)), np.sqrt(row_dot(residual, residual, j))
+        kept = spread(1.0 if radius > 0 else max(1 - weight / max(length, TINY), 0.0))
+        pull = spread(weight / max(radius, TINY))
+        for k in range(0, coef.shape[1], LANES):
+            store(residual, j, k, kept * load(residual, j, k) + pull * load(coef, j, k))
 
 
 @kernel
-def _shorten_rows(matrix: FloatArray, length: float, chosen: BoolArray) -> None:
-    """Take `length` off each chosen row, in place. A row that is no longer than that becomes zero."""
-    for j in range(len(matrix)):
-        if chosen[j]:
-            norm = max(np.sqrt(row_dot(matrix, matrix, j)), TINY)
-            for k in range(0, matrix.shape[1], LANES):
-                store(matrix, j, k, load(matrix, j, k) * spread(max(1 - length / norm, 0.0)))
+def _zero_reversed_groups(coef: FloatArray, heading: FloatArray) -> None:
+    for j in range(1, len(coef)):
+        if not row_dot(coef, heading, j) > 0:
+            for k in range(0, coef.shape[1], LANES):
+                store(coef, j, k, spread(0))
 
 
 @kernel
-def _sum_of_lengths(matrix: FloatArray) -> float:
+def _sum_of_lengths(coef: FloatArray) -> float:
     total = 0.0
-    for j in range(len(matrix)):
-        total += np.sqrt(row_dot(matrix, matrix, j))
+    for j in range(1, len(coef)):
+        total += np.sqrt(row_dot(coef, coef, j))
     return total

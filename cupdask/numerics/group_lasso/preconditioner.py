@@ -10,12 +10,13 @@ from scipy.linalg import blas, lapack
 
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.compiling import kernel
-from cupdask.numerics.group_lasso import kernels
-from cupdask.numerics.group_lasso.groupwise import centre_rows, scale_rows, unit_rows
+from cupdask.numerics.group_lasso.blocks import kernels
+from cupdask.numerics.group_lasso.blocks.tiles import symmetric
+from cupdask.numerics.group_lasso.groupwise import centre_rows, scale_rows
 from cupdask.numerics.group_lasso.loss import Curvature
 from cupdask.numerics.group_lasso.quadratic import QuadraticModel
-from cupdask.numerics.group_lasso.simd import LANES, lane_sum, load, spread, store
-from cupdask.numerics.group_lasso.tiles import symmetric
+from cupdask.numerics.group_lasso.simd import LANES, lane_sum, load, spread, sqrt, store
+from cupdask.numerics.group_lasso.working_set import WorkingSet
 
 RIDGES = 10.0 ** np.arange(-2, 7)  # a smaller one overshoots when one of two duplicate columns is pinned
 LEAST_SHARE = 0.03  # of a group's mean curvature, for any class: tiny curvatures change too fast to trust
@@ -47,24 +48,18 @@ class Coupling:
     `slots` has each group's row in the first term's inverse. Groups that it lacks get rows beyond its last.
     """
 
-    def __init__(self, curvature: Curvature, model: QuadraticModel, last: "Coupling | None") -> None:
-        self.curvature, self.groups = curvature, model.groups
-        self.centre = self.groups.rows_of(curvature.centre)
-        self._is_covered = np.zeros(len(curvature.places), bool)
-        self._is_covered[self.groups.numbers] = True
-
-        self.inverse: Inverse = last.inverse if last and last.curvature is curvature else Inverse(curvature, model)
-        self.slots = self.inverse.places[self.groups.numbers]
+    def __init__(self, working: WorkingSet, model: QuadraticModel, last: "Coupling | None") -> None:
+        self.working, curvature = working, working.curvature
+        self.inverse: Inverse = (
+            last.inverse if last and last.working.curvature is curvature else Inverse(curvature, model)
+        )
+        self.slots = self.inverse.places[working.groups.numbers]
         lacking = (self.slots < 0).nonzero()[0]
         self.n_slots = len(self.inverse.matrix) + len(lacking)
         self.slots[lacking] = np.arange(len(self.inverse.matrix), self.n_slots)
 
-        headings = unit_rows(model.unit * np.sqrt(model.diagonal))
-        self.radial_factor = _cholesky(curvature, self.groups.numbers, headings)
-
-    def serves(self, curvature: Curvature, groups: IntArray) -> bool:
-        """Whether these factorisations come from `curvature`, and cover all of `groups`."""
-        return curvature is self.curvature and bool(self._is_covered[groups].all())
+        headings = scale_rows(model.unit * np.sqrt(model.diagonal), 1 / np.sqrt(model.radial_diagonal))
+        self.radial_factor = _cholesky(curvature, working.groups.numbers, headings)
 
 
 class Preconditioner:
@@ -72,10 +67,9 @@ class Preconditioner:
 
     def __init__(self, coupling: Coupling, model: QuadraticModel) -> None:
         self._coupling, self._model = coupling, model
-        floor = LEAST_SHARE * (model.mean_diagonal + model.bend)
-        scale = 1 / np.sqrt(model.diagonal + (model.bend + floor)[:, None])
-        radial = scale_rows(model.unit, 1 / np.sqrt(model.radial_diagonal))
-        self._terms = coupling.centre, scale, radial, coupling.slots
+        scale, radial = np.empty_like(model.unit), np.empty_like(model.unit)
+        _scales(model.diagonal, model.mean_diagonal, model.radial_diagonal, model.bend, model.unit, scale, radial)
+        self._terms = coupling.working.centre, scale, radial, coupling.slots
         self._scaled = np.zeros((coupling.n_slots, scale.shape[1]), np.float32)
         self._outwards = np.empty(len(scale), np.float32)
 
@@ -90,6 +84,24 @@ class Preconditioner:
         _join(step, free, *self._terms, solved, outwards)
         centre_rows(step if self._model.sums_to_zero else step[:1], self._model.present)
         return step
+
+
+@kernel
+def _scales(
+    diagonal: FloatArray,
+    mean_diagonal: FloatArray,
+    radial_diagonal: FloatArray,
+    bend: FloatArray,
+    unit: FloatArray,
+    scale: FloatArray,
+    radial: FloatArray,
+) -> None:
+    """Write the factors that give each term a diagonal of one: `scale` for the first, and `radial` for the second."""
+    for j in range(len(unit)):
+        stiffening = spread(bend[j] + LEAST_SHARE * (mean_diagonal[j] + bend[j]))
+        for k in range(0, unit.shape[1], LANES):
+            store(scale, j, k, spread(1) / sqrt(load(diagonal, j, k) + stiffening))
+            store(radial, j, k, load(unit, j, k) / sqrt(spread(radial_diagonal[j])))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """What goes into the solver and what comes out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -47,15 +48,25 @@ class Problem:
 class GroupLassoPath:
     """A problem's solution at each lambda, in the order in which the lambdas were given.
 
-    `coef` is (n_lambdas, n_features, n_classes), on the scale of X, and `intercept` (n_lambdas, n_classes).
+    `features` are those of the `n_features` that are in use at any lambda. `slopes` has their coefficients on the
+    scale of X, as (n_lambdas, len(features), n_classes), and `intercept` is (n_lambdas, n_classes).
     `held_out_loss` is the weighted sum of -log p over the held-out rows.
     """
 
     lambdas: FloatArray
-    coef: FloatArray
+    n_features: int
+    features: IntArray
+    slopes: FloatArray
     intercept: FloatArray
     converged: BoolArray
     held_out_loss: FloatArray
+
+    @cached_property
+    def coef(self) -> FloatArray:
+        """Every feature's coefficients, (n_lambdas, n_features, n_classes). On a wide design nearly all are zero."""
+        coef = np.zeros((len(self.lambdas), self.n_features, self.slopes.shape[2]))
+        coef[:, self.features] = self.slopes
+        return coef
 
 
 @dataclass(frozen=True)

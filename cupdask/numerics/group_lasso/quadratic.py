@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.arrays import FloatArray
 from cupdask.numerics.compiling import kernel
-from cupdask.numerics.group_lasso.groupwise import centre_rows, longest_row, row_dots, row_norms, scale_rows, unit_rows
-from cupdask.numerics.group_lasso.loss import Curvature, Evaluation, Groups, MultinomialLoss
+from cupdask.numerics.group_lasso.blocks.sums import Steps
+from cupdask.numerics.group_lasso.groupwise import TINY, centre_rows, inner, longest_row
+from cupdask.numerics.group_lasso.loss import Evaluation, MultinomialLoss
 from cupdask.numerics.group_lasso.penalty import Penalty
-from cupdask.numerics.group_lasso.simd import LANES, load, row_dot, spread, store
-from cupdask.numerics.group_lasso.sums import Steps
+from cupdask.numerics.group_lasso.simd import LANES, lane_max, lane_sum, load, maximum, row_dot, spread, store
+from cupdask.numerics.group_lasso.working_set import WorkingSet
 
 MAX_PRODUCTS = 50
 DAMPING = 0.05  # times the KKT residual; bounds the step where duplicate columns make the Hessian singular
@@ -24,89 +25,67 @@ LEAST_RADIUS = 1e-12
 class QuadraticModel:
     """The quadratic approximation of the objective around one point, for the groups of a working set.
 
-    Arrays are float32, with a row for each of `groups`, the intercept's first. `places` are the groups' rows
-    among the candidates.
+    Arrays are float32, with a row for each of `groups`, the intercept's first. `diagonal` is that of the loss's
+    Hessian. For each group, `radial_diagonal` is its part along `unit`, and `mean_diagonal` its mean over the classes.
     """
 
     def __init__(
-        self,
-        loss: MultinomialLoss,
-        penalty: Penalty,
-        at: Evaluation,
-        kkt_residual: FloatArray,
-        groups: Groups,
-        curvature: Curvature,
+        self, loss: MultinomialLoss, penalty: Penalty, at: Evaluation, kkt_residual: FloatArray, working: WorkingSet
     ) -> None:
         self._loss, self._penalty, self._at = loss, penalty, at
-        self.groups, self.present = groups, loss.present
-        self.places = at.candidates.numbers.searchsorted(groups.numbers)
-        self.coef = groups.rows_of(at.coef)
-        self._descent = -kkt_residual.take(self.places, axis=0)
+        self.groups, self.present = working.groups, loss.present
+        self.coef = at.coef.of(self.groups)
+        self._descent = -self.groups.rows_from(at.candidates, kkt_residual)
         self._damping = DAMPING * longest_row(self._descent)
-        self._radius = row_norms(self.coef)
-        is_zero = self._radius == 0
-        # The direction in which each group lies, or is about to move, and the same for each coefficient.
-        self.unit = unit_rows(self.coef + scale_rows(self._descent, is_zero.astype(np.float32)))
-        self.unit[0] = 0
-        self._heading = np.where(self.coef, self.coef, self._descent) if penalty.l1 else self.unit
-
+        self.diagonal = working.diagonal + self._damping
         self.n_products = 0
         # Adding a constant to a group changes no probability, so only an l1 term can favour one.
         self.sums_to_zero = not penalty.l1
-        self.diagonal = groups.rows_of(curvature.diagonal) + self._damping
-        self.radial_diagonal = np.maximum(row_dots(self.unit * self.diagonal, self.unit), self._damping)
-        entry_radius = row_norms(self._descent) / self.radial_diagonal
-        self.bend = self._bend_at(np.where(is_zero, entry_radius, self._radius))
-        self._is_present = np.sign(groups.scale)
-        self.mean_diagonal = row_dots(self.diagonal, self._is_present) / loss.n_present
+
+        # `_heading` is the way that each group or, with an l1 term, each coefficient lies or is about to move.
+        # `_free` is 1 for the coefficients that may move.
+        self.unit, self._free = np.empty_like(self.coef), np.empty_like(self.coef)
+        _orient(self.coef, self._descent, self.present, self.unit, self._free)
+        self._heading = self.unit
+        if penalty.l1:
+            self._heading = np.sign(np.where(self.coef, self.coef, self._descent))
+            self._free[1:] = np.abs(self._heading[1:])
+        self.radial_diagonal, self.mean_diagonal, self.bend = _stiffness(
+            self.coef, self._descent, self.unit, self.diagonal, self.present, penalty.group
+        )
 
     def minimise(self, precondition: Callable[[FloatArray, FloatArray], FloatArray], goal: float) -> Steps[FloatArray]:
         """Find a step that leaves no group's residual above `goal`. Whatever it takes through zero is held at zero."""
-        free = (self._heading if self._penalty.l1 else row_dots(self.unit, self.unit)[:, None]) != 0
-        free[0] = True
-        mask = self._is_present * free
-        step = direction = np.zeros(self.coef.shape, np.float32)
-        residual, last_size = self._descent, np.inf
+        step, direction = np.zeros(self.coef.shape, np.float32), np.zeros(self.coef.shape, np.float32)
+        residual, clearance, last_size = self._descent.copy(), np.empty_like(step), np.inf
         while self.n_products < MAX_PRODUCTS:
-            preconditioned = precondition(residual, mask)
-            size = float(np.vdot(preconditioned, residual))
+            preconditioned = precondition(residual, self._free)
+            size = inner(preconditioned, residual)
             if not size > 0:
                 break
-            direction, last_size = _plus(preconditioned, size / last_size, direction), size
+            _turn(direction, size / last_size, preconditioned)
             product = yield from self._hessian_product(direction)
-            steepness = float(np.vdot(direction, product))
+            steepness, last_size = inner(direction, product), size
             if not steepness > 0:
                 break
-            before = step, residual
-            step, residual = _plus(step, size / steepness, direction), _plus(residual, -size / steepness, product)
-
-            crossed = free & (self._clearance(step) < 0)
-            if np.count_nonzero(crossed):
-                step, residual, pinned = yield from self._pin(crossed, before, (step, residual))
-                free, last_size = free & ~pinned, np.inf
-                mask = self._is_present * free
-            if longest_row(residual * mask) <= goal:
+            length = size / steepness
+            violation = _advance(step, residual, length, direction, product, self._free)
+            if self._crosses_zero(step, clearance):
+                before = step - length * direction, residual + length * product
+                step, residual = yield from self._pin(before, (step, residual), clearance)
+                violation, last_size = longest_row(residual * self._free), np.inf
+            if violation <= goal:
                 break
-        return np.where(free, step, -self.coef)
+        return step
 
     def moved(self, step: FloatArray) -> FloatArray:
-        """The groups' coefficients after a step.
-
-        The penalty bends more as a group shrinks, so the step across `unit` is refitted to the new radius.
-        """
-        outwards = row_dots(self.unit, step)
-        along = scale_rows(self.unit, outwards)
-        new_bend = self._bend_at(self._radius + outwards)
-        across = (step - along) * (self.diagonal + self.bend[:, None]) / (self.diagonal + new_bend[:, None])
-        moved = np.where(step == -self.coef, 0, self.coef + (along + across))
+        """The groups' coefficients after a step."""
+        moved = np.empty_like(step)
+        _move(self.coef, step, self.unit, self.diagonal, self.bend, self._penalty.group, moved)
         if self.sums_to_zero:
             centre_rows(moved, self.present)
-        return self._penalty.stop_at_zero(moved, self._heading)
-
-    def _bend_at(self, radius: FloatArray) -> FloatArray:
-        bend = self._penalty.group / np.maximum(radius, LEAST_RADIUS)
-        bend[0] = 0
-        return bend
+        self._penalty.stop_at_zero(moved, self._heading)
+        return moved
 
     def _hessian_product(self, direction: FloatArray) -> Steps[FloatArray]:
         self.n_products += 1
@@ -114,43 +93,125 @@ class QuadraticModel:
         _add_penalty_product(self.unit, self.bend, self._damping, direction, product)
         return product
 
-    def _clearance(self, step: FloatArray) -> FloatArray:
-        """How far short of zero a step leaves each group or, with an l1 term, each coefficient."""
-        if self._penalty.l1:
-            clearance = (self.coef + step) * np.sign(self._heading)
-        else:
-            clearance = (self._radius + row_dots(self.unit, step))[:, None]
-        clearance[0] = 1
-        return clearance
+    def _crosses_zero(self, step: FloatArray, clearance: FloatArray) -> bool:
+        """Whether a step takes anything through zero. How far short of zero it leaves each goes into `clearance`."""
+        return _clearance(self.coef, step, self._heading, self._free, self._penalty.l1 > 0, clearance) < 0
 
     def _pin(
-        self, crossed: BoolArray, before: tuple[FloatArray, FloatArray], after: tuple[FloatArray, FloatArray]
-    ) -> Steps[tuple[FloatArray, FloatArray, BoolArray]]:
-        """Put all that `crossed` between two (step, residual) pairs at zero, or else go back to the first.
+        self, before: tuple[FloatArray, FloatArray], after: tuple[FloatArray, FloatArray], clearance: FloatArray
+    ) -> Steps[tuple[FloatArray, FloatArray]]:
+        """Hold at zero all that crossed it between two (step, residual) pairs, or else go back to the first to cross.
 
         Zeroing many at once is quick, but can undo the descent if their columns are nearly collinear.
         """
         (old_step, old_residual), (new_step, new_residual) = before, after
-        step = np.where(crossed, -self.coef, new_step)
+        pinned = clearance < 0
+        step = np.where(pinned, -self.coef, new_step)
         residual = self._descent - (yield from self._hessian_product(step))
-        if np.vdot(step, self._descent + residual) >= np.vdot(old_step, self._descent + old_residual):
-            return step, residual, crossed
-        room = np.maximum(self._clearance(old_step), 0)
-        shares = np.divide(room, room - self._clearance(new_step), out=np.ones_like(room), where=crossed)
-        share = shares.min()
-        step = old_step + share * (new_step - old_step)
-        residual = old_residual + share * (new_residual - old_residual)
-        return step, residual, crossed & (shares == share)
+        if inner(step, self._descent + residual) < inner(old_step, self._descent + old_residual):
+            room = np.empty_like(clearance)
+            self._crosses_zero(old_step, room)
+            room = np.maximum(room, 0)
+            shares = np.divide(room, room - clearance, out=np.ones_like(room), where=pinned)
+            share = shares.min()
+            pinned &= shares == share
+            step = np.where(pinned, -self.coef, old_step + share * (new_step - old_step))
+            residual = old_residual + share * (new_residual - old_residual)
+        self._free[pinned] = 0
+        return step, residual
 
 
 @kernel
-def _plus(start: FloatArray, factor: float, change: FloatArray) -> FloatArray:
-    """start + factor * change, in one pass."""
-    out: FloatArray = np.empty(start.shape, np.float32)
-    for j in range(len(out)):
-        for k in range(0, out.shape[1], LANES):
-            store(out, j, k, load(start, j, k) + spread(factor) * load(change, j, k))
-    return out
+def _orient(coef: FloatArray, descent: FloatArray, present: FloatArray, unit: FloatArray, free: FloatArray) -> None:
+    """Write each group's `unit`, and mark it `free` if it has one. The intercept has none, but is always free."""
+    for j in range(len(coef)):
+        radius, urgency = np.sqrt(row_dot(coef, coef, j)), np.sqrt(row_dot(descent, descent, j))
+        length = radius if radius > 0 else urgency
+        factor, is_free = spread((j > 0) / max(length, TINY)), spread(j == 0 or length > 0)
+        for k in range(0, coef.shape[1], LANES):
+            store(unit, j, k, factor * (load(coef, j, k) if radius > 0 else load(descent, j, k)))
+            store(free, j, k, is_free * load(present, 0, k))
+
+
+@kernel
+def _stiffness(
+    coef: FloatArray, descent: FloatArray, unit: FloatArray, diagonal: FloatArray, present: FloatArray, weight: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each group's radial and mean diagonal, and its bend. One that enters bends as it will after a step by itself."""
+    radial, mean = np.empty(len(coef), np.float32), np.empty(len(coef), np.float32)
+    bend, n_present = np.empty(len(coef), np.float32), row_dot(present, present, 0)
+    for j in range(len(coef)):
+        along = total = spread(0)
+        for k in range(0, coef.shape[1], LANES):
+            along = along + load(diagonal, j, k) * load(unit, j, k) * load(unit, j, k)
+            total = total + load(diagonal, j, k) * load(present, 0, k)
+        radial[j], mean[j] = max(lane_sum(along), TINY), lane_sum(total) / n_present
+        radius, entry_radius = np.sqrt(row_dot(coef, coef, j)), np.sqrt(row_dot(descent, descent, j)) / radial[j]
+        bend[j] = (j > 0) * weight / max(radius if radius > 0 else entry_radius, LEAST_RADIUS)
+    return radial, mean, bend
+
+
+@kernel
+def _turn(direction: FloatArray, factor: float, preconditioned: FloatArray) -> None:
+    """direction = preconditioned + factor * direction, in place."""
+    for j in range(len(direction)):
+        for k in range(0, direction.shape[1], LANES):
+            store(direction, j, k, load(preconditioned, j, k) + spread(factor) * load(direction, j, k))
+
+
+@kernel
+def _advance(
+    step: FloatArray, residual: FloatArray, length: float, direction: FloatArray, product: FloatArray, free: FloatArray
+) -> float:
+    """Go `length` along `direction`, in place, and give the longest residual that a group's free part is left with."""
+    longest = np.float32(0)
+    for j in range(len(step)):
+        squares = spread(0)
+        for k in range(0, step.shape[1], LANES):
+            left = load(residual, j, k) - spread(length) * load(product, j, k)
+            store(step, j, k, load(step, j, k) + spread(length) * load(direction, j, k))
+            store(residual, j, k, left)
+            squares = squares + left * left * load(free, j, k)
+        longest = max(longest, lane_sum(squares))
+    return np.sqrt(longest)
+
+
+@kernel
+def _clearance(
+    coef: FloatArray, step: FloatArray, heading: FloatArray, free: FloatArray, by_class: bool, out: FloatArray
+) -> float:
+    """Write how far along `heading` a step leaves each free coefficient, or else its group. Give the least, or 0."""
+    deepest = spread(0)
+    for j in range(len(coef)):
+        of_group = spread(row_dot(coef, heading, j) + row_dot(step, heading, j))
+        for k in range(0, coef.shape[1], LANES):
+            room = (load(coef, j, k) + load(step, j, k)) * load(heading, j, k) if by_class else of_group
+            store(out, j, k, room * load(free, j, k) * spread(j > 0))
+            deepest = maximum(deepest, spread(0) - load(out, j, k))
+    return -lane_max(deepest)
+
+
+@kernel
+def _move(
+    coef: FloatArray,
+    step: FloatArray,
+    unit: FloatArray,
+    diagonal: FloatArray,
+    bend: FloatArray,
+    weight: float,
+    out: FloatArray,
+) -> None:
+    """Add a step. The penalty bends more as a group shrinks, so the part across `unit` is refitted to the new radius.
+
+    A step of exactly -coef gives exactly zero.
+    """
+    for j in range(len(coef)):
+        outwards = row_dot(unit, step, j)
+        new_bend = np.float32((j > 0) * weight / max(row_dot(unit, coef, j) + outwards, LEAST_RADIUS))
+        for k in range(coef.shape[1]):
+            along = unit[j, k] * outwards
+            across = (step[j, k] - along) * (diagonal[j, k] + bend[j]) / (diagonal[j, k] + new_bend)
+            out[j, k] = (step[j, k] != -coef[j, k]) * (coef[j, k] + (along + across))
 
 
 @kernel

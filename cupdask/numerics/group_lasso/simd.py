@@ -3,7 +3,7 @@
 Loops over a few classes are too short for LLVM to vectorise, so the kernels name their vectors. These are
 LLVM's portable vectors, which compile for any processor.
 
-numba's cache does not notice edits to this file: delete this folder's __pycache__ after one.
+numba's cache does not notice edits to this file: delete the __pycache__ folders here and below after one.
 """
 
 import math
@@ -121,6 +121,12 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+    return _vector(_vector), lambda context, builder, signature, args: _call(builder, "sqrt", *args)
+
+
+@intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
     """The sum of a vector's values."""
 
@@ -193,3 +199,4 @@ def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -9,13 +9,14 @@ from scipy import sparse
 
 from cupdask.errors import InputError
 from cupdask.numerics.arrays import FloatArray, IntArray
-from cupdask.numerics.group_lasso import kernels
+from cupdask.numerics.group_lasso.blocks import kernels
 from cupdask.numerics.group_lasso.problem import LabelledRows, Problem
 from cupdask.numerics.row_blocks import RowBlocks
 
 Slice: TypeAlias = sparse.csr_array | FloatArray
 
 SLICE_ROWS = 4096
+FIRST_ROWS = 8  # of each block, for a first mean
 ROUNDING = 1e-14  # a column whose SD is below this share of its mean is constant
 
 
@@ -37,18 +38,17 @@ class Moments:
 def measure(rows: RowBlocks[LabelledRows], n_classes: int, problems: Sequence[Problem]) -> Moments:
     """Work out the moments of each problem's training rows.
 
-    It takes two round trips, as deviations from a first mean stay exact where the mean dwarfs the SD.
+    It takes two round trips, as deviations from a rough first mean stay exact where the mean dwarfs the SD.
     """
     folds = [problem.held_out for problem in problems]
     class_weight, sums = rows.sum(_block_moments, n_classes, folds, None)
-    total = class_weight.sum(axis=1, keepdims=True)
-    if not (total > 0).all():
+    if not class_weight.any(axis=1).all():
         raise InputError("No rows with a positive weight are left to train on.")
-    centre = sums[:, 1] / total
-    _, sums = rows.sum(_block_moments, n_classes, folds, centre)
+    centre = sums[:, 1] / class_weight.sum(axis=1, keepdims=True)
+    class_weight, sums = rows.sum(_block_moments, n_classes, folds, centre)
     if not np.isfinite(sums).all():
         raise InputError("X holds values that are missing, infinite or too large to square.")
-    density, offset, square = np.moveaxis(sums, 1, 0) / total
+    density, offset, square = np.moveaxis(sums, 1, 0) / class_weight.sum(axis=1, keepdims=True)
     sd = np.sqrt(np.maximum(square - offset**2, 0))
     sd[sd <= ROUNDING * np.abs(centre)] = 0
     for problem, problem_sd in zip(problems, sd, strict=True):
@@ -83,14 +83,23 @@ def _entries(X: Slice) -> tuple[IntArray, IntArray | None, FloatArray]:
     return X.indptr.astype(np.uint64), X.indices.astype(np.uint64), X.data
 
 
+def _heaviest(weight: FloatArray) -> FloatArray:
+    """Zero all but the few largest weights. Those rows' mean lies within root(n_rows) SDs of the mean of all."""
+    kept = np.zeros_like(weight)
+    heaviest = np.argsort(-weight, kind="stable")[:FIRST_ROWS]
+    kept[heaviest] = weight[heaviest]
+    return kept
+
+
 def _block_moments(
     block: LabelledRows, n_classes: int, folds: Sequence[int | None], centres: FloatArray | None
 ) -> tuple[FloatArray, FloatArray]:
+    """Each problem's class weights and column sums. Without `centres`, they cover only a few rows, for a first mean."""
     if len(block.y) and not 0 <= block.y.min() <= block.y.max() < n_classes:
         raise InputError(f"Class numbers must lie between 0 and {n_classes - 1}.")
-    if centres is None:
-        centres = np.zeros((len(folds), block.X.shape[1]))
     weights = [training_weight(block.weights(), block.fold, fold) for fold in folds]
+    if centres is None:
+        centres, weights = np.zeros((len(folds), block.X.shape[1])), [_heaviest(weight) for weight in weights]
     sums = np.zeros((len(folds), 3, block.X.shape[1]))
     for part, X in slices(block):
         entries = _entries(X)

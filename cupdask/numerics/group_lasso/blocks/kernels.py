@@ -24,6 +24,7 @@ from cupdask.numerics.group_lasso.simd import (
 ROW_STEP = 8  # dense products need a multiple of this many rows
 RUN = 64  # long float32 sums of like terms drift, so they are added up in runs of this many
 STREAMS = 32  # the processor reads ahead in only about this many columns at once
+TURNED_ROWS = 256  # X is turned in bands of this many rows, whose cache lines serve several columns
 LOWEST_LOGIT = -40.0  # keeps products of probabilities clear of subnormal numbers, which are slow
 
 
@@ -198,6 +199,19 @@ def softmax(logits: FloatArray, y: IntArray, margin: FloatArray, normaliser: Flo
 
 
 @kernel
+def sum_losses(
+    margin: FloatArray, log_normaliser: FloatArray, share: FloatArray, weight: FloatArray
+) -> tuple[float, float]:
+    """Add up the rows' losses in float64: by their `share` in training, and by `weight` for those that have none."""
+    training = held_out = 0.0
+    for i in range(len(share)):
+        loss = np.float64(margin[i]) + log_normaliser[i]
+        training += share[i] * loss
+        held_out += (share[i] == 0) * weight[i] * loss
+    return training, held_out
+
+
+@kernel
 def residuals(probabilities: FloatArray, y: IntArray, weight: FloatArray) -> FloatArray:
     """The gradient of each row's weighted loss in its logits."""
     out: FloatArray = np.empty(probabilities.shape, np.float32)
@@ -249,10 +263,10 @@ def add_column_moments(
 @kernel
 def standardise(X: FloatArray, features: IntArray, centre: FloatArray, scale: FloatArray, out: FloatArray) -> None:
     """Turn columns of a float64 X into the rows of `out`: out[j, i] = (X[i, features[j]] - centre[j]) / scale[j]."""
-    for first in range(0, len(X), STREAMS):
+    for first in range(0, len(X), TURNED_ROWS):
         for j in range(len(features)):
             feature, mean, factor = features[j], centre[j], 1 / scale[j]
-            for i in range(np.uint64(first), np.uint64(min(first + STREAMS, len(X)))):
+            for i in range(np.uint64(first), np.uint64(min(first + TURNED_ROWS, len(X)))):
                 out[j, i] = (X[i, feature] - mean) * factor
 
 

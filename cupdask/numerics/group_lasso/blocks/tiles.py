@@ -1,13 +1,14 @@
 """The one float32 copy of the rows that all problems share, in tiles that fit the processor's cache."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from cupdask.numerics.arrays import FloatArray, IntArray
-from cupdask.numerics.group_lasso import kernels
-from cupdask.numerics.group_lasso.moments import Moments, Slice, slices
+from cupdask.numerics.group_lasso.blocks import kernels
+from cupdask.numerics.group_lasso.blocks.moments import Moments, Slice, slices
 from cupdask.numerics.group_lasso.problem import LabelledRows
 from cupdask.numerics.group_lasso.simd import padded
 
@@ -39,9 +40,8 @@ class Layout:
         return cls(features, centre, moments.sd[tightest, features], 1 + int(dense.sum()))
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Some of a tile's columns, numbered within its dense and its sparse part."""
+class Columns(NamedTuple):
+    """Some of a tile's columns, as uint32 numbers within its dense and its sparse part."""
 
     dense: IntArray
     sparse: IntArray
@@ -51,9 +51,6 @@ class Columns:
         """Split ascending column numbers into the dense and the sparse ones."""
         split, columns = columns.searchsorted(layout.n_dense), columns.astype(np.uint32)
         return cls(columns[:split], columns[split:] - layout.n_dense)
-
-    def __len__(self) -> int:
-        return len(self.dense) + len(self.sparse)
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ class Tile:
 
     def transposed_product(self, columns: Columns, terms: FloatArray) -> FloatArray:
         """Sum the rows' terms, weighted by each of some columns: X[:, columns].T @ terms."""
-        out = np.empty((len(columns), terms.shape[1]), np.float32)
+        out = np.empty((len(columns.dense) + len(columns.sparse), terms.shape[1]), np.float32)
         kernels.dense_transposed_product(self.dense, columns.dense, terms, out)
         if len(columns.sparse):
             rest = out[len(columns.dense) :]
@@ -96,7 +93,7 @@ class Tile:
         """As `transposed_product`, with every value of X squared."""
         dense = self.dense[columns.dense]
         squares = replace(self, dense=np.square(dense, out=dense), values=self.values**2)
-        return squares.transposed_product(replace(columns, dense=np.arange(len(dense), dtype=np.uint32)), terms)
+        return squares.transposed_product(Columns(np.arange(len(dense), dtype=np.uint32), columns.sparse), terms)
 
     def gram(self, columns: Columns, weight: FloatArray) -> FloatArray:
         """The weighted Gram matrix of some columns: X[:, columns].T @ diag(weight) @ X[:, columns]."""
@@ -107,7 +104,7 @@ class Tile:
             return dense @ dense.T
         terms = kernels.aligned_zeros(len(self.y), padded(len(dense)))
         np.multiply(dense.T, root[:, None], out=terms[:, : len(dense)])
-        mixed = self.transposed_product(replace(columns, dense=columns.dense[:0]), terms)[:, : len(dense)]
+        mixed = self.transposed_product(Columns(columns.dense[:0], columns.sparse), terms)[:, : len(dense)]
         lower = np.zeros((len(columns.sparse),) * 2, np.float32)
         filing = self.row_starts.copy(), np.empty(len(self.rows), np.uint32), np.empty_like(self.values)
         kernels.add_sparse_gram(

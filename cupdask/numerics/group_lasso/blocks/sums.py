@@ -1,28 +1,27 @@
 """The sums over rows that the solver can ask for, and the lockstep that lets problems share round trips.
 
-The solver is written as generators, which yield a request and are sent its sum over all blocks.
+The solver is written as generators, which yield a request and are sent its sum over all blocks. A path makes
+thousands of requests, so they are named tuples, which are quicker to make than dataclasses.
 """
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from cupdask.numerics.arrays import FloatArray
-from cupdask.numerics.group_lasso import kernels
+from cupdask.numerics.group_lasso.blocks import kernels
+from cupdask.numerics.group_lasso.blocks.moments import training_weight
+from cupdask.numerics.group_lasso.blocks.tiles import Columns, Layout, Tile, cut_into_tiles
 from cupdask.numerics.group_lasso.groupwise import row_dots, scale_rows
-from cupdask.numerics.group_lasso.moments import training_weight
 from cupdask.numerics.group_lasso.problem import LabelledRows
-from cupdask.numerics.group_lasso.tiles import Columns, Layout, Tile, cut_into_tiles
 from cupdask.numerics.row_blocks import RowBlocks, add_up
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """One problem's coefficients for some of the tiles' columns. The others are zero."""
 
     problem: int
@@ -31,15 +30,20 @@ class Point:
     columns: Columns
     coef: FloatArray
 
-    @cached_property
-    def key(self) -> tuple[Any, ...]:
-        """A value that is equal for two points of a problem only if they give the same predictions."""
-        arrays = (self.columns.dense, self.columns.sparse, self.coef)
-        return (self.held_out, self.total_weight, *(array.tobytes() for array in arrays))
+    def weighs_like(self, other: "Point") -> bool:
+        """Whether two points give the rows the same weights."""
+        return self.held_out == other.held_out and self.total_weight == other.total_weight
+
+    def predicts_like(self, other: "Point") -> bool:
+        """Whether two points are sure to give the same predictions."""
+        return (
+            self.coef.tobytes() == other.coef.tobytes()
+            and all(map(np.array_equal, self.columns, other.columns))
+            and self.weighs_like(other)
+        )
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     """The probabilities and losses of one tile's rows, at one point.
 
     `probabilities` is (n_rows, n_classes), both padded. `weight` adds up to one over the training rows of all tiles.
@@ -64,7 +68,7 @@ class TiledBlock:
     """
 
     tiles: list[Tile]
-    _latest: dict[int, tuple[Any, list[Prediction]]] = field(default_factory=dict)
+    _latest: dict[int, tuple[Point, list[Prediction]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, block: LabelledRows, layout: Layout) -> "TiledBlock":
@@ -76,24 +80,28 @@ class TiledBlock:
 
     def predictions(self, point: Point) -> list[Prediction]:
         """Each tile's prediction at a point."""
-        known, predictions = self._latest.get(point.problem, (None, []))
-        if known != point.key:
-            predictions = [_predict(tile, point) for tile in self.tiles]
-            self._latest[point.problem] = point.key, predictions
+        last, predictions = self._latest.get(point.problem, (None, []))
+        if last is point or (last and last.predicts_like(point)):
+            return predictions
+        if last and last.weighs_like(point):
+            predictions = [_predict(rows.tile, rows.weight, point) for rows in predictions]
+        else:
+            predictions = [_predict(tile, _weights(tile, point), point) for tile in self.tiles]
+        self._latest[point.problem] = point, predictions
         return predictions
 
 
-def _predict(tile: Tile, point: Point) -> Prediction:
+def _weights(tile: Tile, point: Point) -> FloatArray:
+    return (training_weight(tile.weight, tile.fold, point.held_out) / point.total_weight).astype(np.float32)
+
+
+def _predict(tile: Tile, weight: FloatArray, point: Point) -> Prediction:
     probabilities = tile.product(point.columns, point.coef)
     if tile.offsets is not None:
         probabilities[:, : tile.offsets.shape[1]] += tile.offsets
-    margin, normaliser = np.empty((2, len(tile.y)), np.float32)
+    margin, normaliser = np.empty_like(weight), np.empty_like(weight)
     kernels.softmax(probabilities, tile.y, margin, normaliser)
-    losses = margin + np.log(normaliser, dtype=np.float64)
-    training = training_weight(tile.weight, tile.fold, point.held_out)
-    weight = training / point.total_weight
-    loss, held_out_loss = float(weight @ losses), float((tile.weight - training) @ losses)
-    return Prediction(tile, weight.astype(np.float32), probabilities, loss, held_out_loss)
+    return Prediction(tile, weight, probabilities, *kernels.sum_losses(margin, np.log(normaliser), weight, tile.weight))
 
 
 class Request(Protocol):
@@ -112,8 +120,7 @@ class Request(Protocol):
 Steps = Generator[Request, Any, Result]
 
 
-@dataclass(frozen=True)
-class LossAndGradient:
+class LossAndGradient(NamedTuple):
     """A request for the mean training loss, the summed held-out loss, and the gradient for `columns`."""
 
     point: Point
@@ -123,8 +130,7 @@ class LossAndGradient:
         return rows.loss, rows.held_out_loss, rows.gradient(self.columns).astype(np.float64)
 
 
-@dataclass(frozen=True)
-class RoughGradient:
+class RoughGradient(NamedTuple):
     """A request for the gradient for `columns`, which are many, and so are summed in float32."""
 
     point: Point
@@ -134,8 +140,21 @@ class RoughGradient:
         return rows.gradient(self.columns)
 
 
-@dataclass(frozen=True)
-class HessianProduct:
+class Drift(NamedTuple):
+    """A request for D' diag(weight) D, where D is the rows' residuals less `factor` times those at `earlier`."""
+
+    point: Point
+    earlier: Point
+    factor: float
+
+    def answer(self, rows: Prediction) -> FloatArray:
+        root, before = np.sqrt(rows.weight), _predict(rows.tile, rows.weight, self.earlier)
+        change = kernels.residuals(rows.probabilities, rows.tile.y, root)
+        change -= kernels.residuals(before.probabilities, rows.tile.y, self.factor * root)
+        return change.T @ change
+
+
+class HessianProduct(NamedTuple):
     """A request for the product of `direction` and the loss's Hessian for `columns`."""
 
     point: Point
@@ -148,8 +167,7 @@ class HessianProduct:
         return rows.tile.transposed_product(self.columns, change)
 
 
-@dataclass(frozen=True)
-class CurvatureSums:
+class CurvatureSums(NamedTuple):
     """A request for the three sums that sketch the Hessian.
 
     Let h = w p (1 - p) be each row's curvature for each class. The sums are X'h and (X^2)'h for `columns`, and the
@@ -173,17 +191,19 @@ class CurvatureSums:
 def run_in_lockstep(blocks: RowBlocks[TiledBlock], solvers: Sequence[Steps[Result]]) -> list[Result]:
     """Run the solvers to their ends, with one round trip for the next request of them all."""
     results: dict[int, Result] = {}
-    answers: dict[int, Any] = dict.fromkeys(range(len(solvers)))
-    while answers:
-        requests = {}
-        for number, answer in answers.items():
+    running: Sequence[int] = range(len(solvers))
+    answers: Sequence[Any] = [None] * len(solvers)
+    while True:
+        asking, requests = [], []
+        for place, number in enumerate(running):
             try:
-                requests[number] = solvers[number].send(answer)
+                requests.append(solvers[number].send(answers[place]))
+                asking.append(number)
             except StopIteration as finished:
                 results[number] = finished.value
-        sums = blocks.sum(_answer_all, tuple(requests.values())) if requests else ()
-        answers = dict(zip(requests, sums, strict=True))
-    return [results[number] for number in range(len(solvers))]
+        if not requests:
+            return [results[number] for number in range(len(solvers))]
+        running, answers = asking, blocks.sum(_answer_all, tuple(requests))
 
 
 def _answer_all(block: TiledBlock, requests: Sequence[Request]) -> tuple[Any, ...]:
