@@ -104,8 +104,8 @@ class MultinomialLoss:
     """The loss of one problem as a function of W, with its derivatives.
 
     Methods that return `Steps` need sums over the rows, and are run by `run_in_lockstep`. `present`, a row as wide
-    as W, is 1 for each of the `n_present` classes with training rows, and otherwise 0. `column_rms` is the root mean
-    square of each group's column, which exceeds its SD of one if it is not centred.
+    as W, is 1 for each class with training rows, and otherwise 0. `column_rms` is the root mean square of each
+    group's column, which exceeds its SD of one if it is not centred.
     """
 
     def __init__(self, problem: int, held_out: int | None, moments: Moments, layout: Layout) -> None:
@@ -113,7 +113,6 @@ class MultinomialLoss:
         self._class_weight = moments.class_weight[problem]
         self._total_weight = float(self._class_weight.sum())
         self.n_features, self.n_classes = moments.sd.shape[1], len(self._class_weight)
-        self.n_present = int(np.count_nonzero(self._class_weight))
         self.present = np.zeros((1, padded(self.n_classes)), np.float32)
         self.present[0, : self.n_classes] = self._class_weight > 0
         self._fixed_logits = np.where(self.present[0], 0, ABSENT_LOGIT).astype(np.float32)

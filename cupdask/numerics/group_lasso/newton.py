@@ -61,22 +61,14 @@ class NewtonSolver:
     def _descend(self, penalty: Penalty, at: Evaluation, threshold: float) -> Steps[tuple[Evaluation, bool]]:
         """Take Newton steps until no candidate's KKT residual is longer than `threshold`."""
         for _ in range(MAX_ITERATIONS):
-            coef = at.coef.of(at.candidates)
-            residual = penalty.kkt_residual(coef, at.gradient)
+            residual = _kkt_residual(penalty, at)
             violation = longest_row(residual)
             if violation <= threshold:
                 return at, True
 
-            coupling = self._coupling
-            if coupling and self._curvature_age <= CURVATURE_LIFE and coupling.working.covers(at.candidates, residual):
-                model = QuadraticModel(self._loss, penalty, at, residual, coupling.working)
-            else:
-                numbers = at.candidates.numbers[choose_working_rows(coef, residual)]
-                working = WorkingSet(self._loss.groups(numbers), (yield from self._recent_curvature(at, numbers)))
-                model = QuadraticModel(self._loss, penalty, at, residual, working)
-                coupling = self._coupling = Coupling(working, model, coupling)
+            model, precondition = yield from self._model(penalty, at, residual)
             goal = max(min(FORCING, NEARING * violation / penalty.strength) * violation, MARGIN * threshold)
-            step = yield from model.minimise(Preconditioner(coupling, model), goal)
+            step = yield from model.minimise(precondition, goal)
             self._curvature_age += model.n_products
 
             better = yield from self._first_better(model, step, penalty, at, violation)
@@ -84,6 +76,21 @@ class NewtonSolver:
                 break
             at = better
         return at, False
+
+    def _model(
+        self, penalty: Penalty, at: Evaluation, residual: FloatArray
+    ) -> Steps[tuple[QuadraticModel, Preconditioner]]:
+        """The quadratic model at a point. It keeps the last working set, unless that is stale or lacks a group."""
+        coupling = self._coupling
+        if coupling and self._curvature_age <= CURVATURE_LIFE and coupling.working.covers(at.candidates, residual):
+            model = QuadraticModel(self._loss, penalty, at, residual, coupling.working)
+        else:
+            numbers = at.candidates.numbers[choose_working_rows(at.coef.of(at.candidates), residual)]
+            curvature = yield from self._recent_curvature(at, numbers)
+            working = WorkingSet(self._loss.groups(numbers), curvature)
+            model = QuadraticModel(self._loss, penalty, at, residual, working)
+            coupling = self._coupling = Coupling(working, model, coupling)
+        return model, Preconditioner(coupling, model)
 
     def _first_better(
         self, model: QuadraticModel, step: FloatArray, penalty: Penalty, at: Evaluation, violation: float
@@ -93,12 +100,8 @@ class NewtonSolver:
         for rows in _trials(model, step, penalty, at):
             trial = yield from self._loss.evaluate(Coefficients(model.groups, rows), at.candidates)
             rise = trial.loss + penalty.value(rows) - objective
-            if rise < 0:
+            if rise < 0 or (rise < LOSS_NOISE and longest_row(_kkt_residual(penalty, trial)) < violation):
                 return trial
-            if rise < LOSS_NOISE:
-                residual = penalty.kkt_residual(trial.coef.of(at.candidates), trial.gradient)
-                if longest_row(residual) < violation:
-                    return trial
         return None
 
     def _recent_curvature(self, at: Evaluation, working: IntArray) -> Steps[Curvature]:
@@ -117,6 +120,11 @@ class NewtonSolver:
             self._curvature = yield from self._loss.curvature(at, known, coupled)
             self._curvature_age = 0
         return self._curvature
+
+
+def _kkt_residual(penalty: Penalty, at: Evaluation) -> FloatArray:
+    """The KKT residual of each candidate."""
+    return penalty.kkt_residual(at.coef.of(at.candidates), at.gradient)
 
 
 def _trials(model: QuadraticModel, step: FloatArray, penalty: Penalty, at: Evaluation) -> Iterator[FloatArray]:

@@ -70,7 +70,7 @@ class QuadraticModel:
                 break
             length = size / steepness
             violation = _advance(step, residual, length, direction, product, self._free)
-            if self._crosses_zero(step, clearance):
+            if self._measure_clearance(step, clearance) < 0:
                 before = step - length * direction, residual + length * product
                 step, residual = yield from self._pin(before, (step, residual), clearance)
                 violation, last_size = longest_row(residual * self._free), np.inf
@@ -93,9 +93,9 @@ class QuadraticModel:
         _add_penalty_product(self.unit, self.bend, self._damping, direction, product)
         return product
 
-    def _crosses_zero(self, step: FloatArray, clearance: FloatArray) -> bool:
-        """Whether a step takes anything through zero. How far short of zero it leaves each goes into `clearance`."""
-        return _clearance(self.coef, step, self._heading, self._free, self._penalty.l1 > 0, clearance) < 0
+    def _measure_clearance(self, step: FloatArray, out: FloatArray) -> float:
+        """Write how far short of zero a step leaves each coefficient. The result is negative if any has crossed."""
+        return _clearance(self.coef, step, self._heading, self._free, self._penalty.l1 > 0, out)
 
     def _pin(
         self, before: tuple[FloatArray, FloatArray], after: tuple[FloatArray, FloatArray], clearance: FloatArray
@@ -110,7 +110,7 @@ class QuadraticModel:
         residual = self._descent - (yield from self._hessian_product(step))
         if inner(step, self._descent + residual) < inner(old_step, self._descent + old_residual):
             room = np.empty_like(clearance)
-            self._crosses_zero(old_step, room)
+            self._measure_clearance(old_step, room)
             room = np.maximum(room, 0)
             shares = np.divide(room, room - clearance, out=np.ones_like(room), where=pinned)
             share = shares.min()
