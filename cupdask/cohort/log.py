@@ -15,6 +15,7 @@ from cupdask.errors import InputError
 _METADATA = "zarr.json"
 _CONFIRMED = "confirmed"
 _RELIED_ON = "relied-on"
+_SPARE_RECORD = f"{_RELIED_ON}/record"
 _ROOT: dict[str, object] = {"format": FORMAT, "format_version": FORMAT_VERSION}
 _NAME = re.compile(r"\d{8}T\d{12}-[0-9a-f]{8}")
 
@@ -105,17 +106,19 @@ def discard(url: str, name: str) -> None:
     storage.remove(f"{url}/data/{name}")
 
 
-def rely_on(url: str, name: str) -> None:
+def rely_on(url: str, record: Record) -> None:
     """Say that a confirmed compaction's blocks are about to become the only copy. See `discard_abandoned`."""
-    write_group(f"{url}/data/{name}/{_RELIED_ON}")
-    if not storage.exists(f"{url}/log/{name}/{_METADATA}"):
+    write_group(f"{url}/data/{record.name}/{_RELIED_ON}")
+    if not storage.exists(f"{url}/log/{record.name}/{_METADATA}"):
         raise InputError(f"Another command changed {url} meanwhile. No sample is lost. Run this one again.")
+    write_group(f"{url}/data/{record.name}/{_SPARE_RECORD}", record.model_dump(mode="json"))
 
 
 def discard_abandoned(url: str, name: str) -> None:
     """Discard another command's work, unless it was a compaction that has been confirmed and relied on meanwhile.
 
     This retracts and then looks for the reliance, while `rely_on` does the reverse. So at least one sees the other.
+    If it is killed before it has put back what it retracted, `restore_retracted` does so.
     """
     record = next((one for one in read_published(url) if one.name == name), None)
     if not storage.exists(relied_on := f"{url}/data/{name}/{_RELIED_ON}/{_METADATA}"):
@@ -125,6 +128,15 @@ def discard_abandoned(url: str, name: str) -> None:
     elif record:
         confirm(url, name)
         publish(url, record)
+
+
+def restore_retracted(url: str) -> None:
+    """Publish again, from its spare record, any compaction that is relied on but is missing from the log."""
+    published = {record.name for record in read_published(url)}
+    for name in set(data_folders(url)) - published:
+        if storage.exists(f"{url}/data/{name}/{_SPARE_RECORD}/{_METADATA}"):
+            confirm(url, name)
+            publish(url, Record.model_validate(_attributes(f"{url}/data/{name}/{_SPARE_RECORD}")))
 
 
 def unmark(url: str, name: str) -> None:

@@ -219,7 +219,7 @@ def test_a_kill_at_any_step_loses_nothing_and_compact_or_withdraw_clears_up(alik
     with before_each_step(lambda step: shutil.copytree(url, tmp_path / f"killed{step}")):
         cupdask.compact(url)
     remains = sorted(tmp_path.glob("killed*"))
-    assert [len(open_cohort(killed).blocks) for killed in remains] == [2, 2, 2, 1, 1, 1]
+    assert [len(open_cohort(killed).blocks) for killed in remains] == [2, 2, 2, 1, 1, 1, 1]
     for killed in remains:
         assert genes_of(killed) == {"a": "Ga", "b": "Gb", "c": "Gc"}
         other = shutil.copytree(killed, tmp_path / f"other-{killed.name}")
@@ -309,3 +309,29 @@ def test_a_command_that_stalls_before_it_discards_a_compaction_spares_one_that_i
     (name,) = (record.name for record in open_cohort(url).records if record.kind == "compaction")
     log.discard_abandoned(url, name)  # as decided long ago, when the compaction was not yet confirmed
     assert open_cohort(url).samples["sample"].tolist() == ["A", "B", "C"]
+
+
+def test_a_stalled_command_that_is_killed_while_it_discards_a_compaction_loses_nothing(alike, write, tmp_path):
+    url, leaving = alike(), write("w.tsv", "sample", "a")
+    with pytest.MonkeyPatch.context() as patch:  # confirmed, but not yet relied on
+        patch.setattr("cupdask.cohort.editing.compaction._erase_unused", lambda cohort: None)
+        cupdask.compact(url)
+    name = open_cohort(url).records[-1].name
+
+    def finish_then_kill(step):
+        """The stalled command has just found no reliance when the old blocks are deleted."""
+        if step == 0:
+            cupdask.compact(url)
+            assert log.data_folders(str(url)) == [name]
+        shutil.copytree(url, tmp_path / f"killed{step}")
+
+    with before_each_step(finish_then_kill):
+        log.discard_abandoned(str(url), name)
+    remains = [*sorted(tmp_path.glob("killed*")), url]
+    assert [(killed / "log" / name / "zarr.json").exists() for killed in remains] == [True, False, False, True]
+    for killed in remains:
+        cupdask.compact(killed)
+        assert genes_of(killed) == {"a": "Ga", "b": "Gb", "c": "Gc"}
+        assert log.data_folders(str(killed)) == [name]
+        cupdask.withdraw(killed, samples=leaving)
+        assert stored_text(killed) & {"a", "Ga", "b", "Gc"} == {"b", "Gc"}

@@ -92,7 +92,7 @@ def rely_on_compactions(cohort: Cohort) -> None:
     stored = set(log.data_folders(cohort.url))
     for record in cohort.records:
         if record.kind == schema.COMPACTION and record.name in stored:
-            log.rely_on(cohort.url, record.name)
+            log.rely_on(cohort.url, record)
 
 
 def unerased_withdrawal(cohort: Cohort) -> bool:

@@ -2,6 +2,7 @@
 
 from cupdask import storage
 from cupdask.cohort.editing.compaction import compact_cohort
+from cupdask.cohort.log import restore_retracted
 from cupdask.cohort.store import open_cohort
 from cupdask.options import Location, checked
 
@@ -13,6 +14,7 @@ def compact(cohort: Location) -> dict[str, int]:
     Its samples, their order, and what models know of its batches stay as they are.
     Running it again finishes one that was interrupted.
     """
+    restore_retracted(cohort)  # without it, such a cohort cannot even be opened
     before = _extent(cohort, "before")
     compact_cohort(cohort)
     return before | _extent(cohort, "after")
