@@ -51,12 +51,12 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
 def _attempt(arguments: Sequence[str] | None, own_process: bool) -> str | None:
     """Run the command. Returns the message for a mistake that the user can put right, if there was one."""
     from cupdask.cli.arguments import parse
-    from cupdask.cluster.head_start import head_start
+    from cupdask.cluster.head_start import head_start, is_local
     from cupdask.errors import InputError
 
     try:
         options = parse(arguments)
-        if own_process and options["command"] in _ALWAYS_ON_WORKERS and options.get("cluster", "local") == "local":
+        if own_process and options["command"] in _ALWAYS_ON_WORKERS and is_local(options.get("cluster", "local")):
             head_start()
         _dispatch(options.pop("command"), options)
     except InputError as error:

@@ -2,8 +2,10 @@
 
 import os
 import sys
+import tomllib
 from contextlib import suppress
 from multiprocessing import forkserver, set_forkserver_preload
+from pathlib import Path
 
 from cupdask.cluster.child_processes import start_sheltered, variables_restored
 from cupdask.cluster.environment import WORKER_VARIABLES
@@ -12,6 +14,17 @@ from cupdask.cluster.environment import WORKER_VARIABLES
 _FROM_DASK = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "6640"}
 
 _started = False
+
+
+def is_local(cluster: str) -> bool:
+    """Whether a `--cluster` option is known to mean workers on this machine, at a glance that imports no library.
+
+    A profile that cannot be read here is left for `read_profile` to fetch, or to refuse.
+    """
+    with suppress(OSError, ValueError):
+        if cluster != "local" and Path(cluster).is_file():
+            return tomllib.loads(Path(cluster).read_text("utf-8-sig")).get("kind") == "local"
+    return cluster == "local"
 
 
 def head_start(preload: str = "cupdask.workflow.preload") -> None:

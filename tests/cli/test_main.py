@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from cupdask.cli.main import main
+from cupdask.cluster.head_start import is_local
 
 
 def test_help_imports_nothing_heavy():
@@ -13,6 +14,14 @@ def test_help_imports_nothing_heavy():
         "print({'numpy', 'rich', 'pydantic', 'dask'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_local_profile_is_told_at_a_glance_so_that_its_workers_get_a_head_start(tmp_path):
+    profiles = {"local": b'\xef\xbb\xbfkind = "local"', "slurm": b'kind = "slurm"', "broken": b"kind = \xff"}
+    for name, text in profiles.items():
+        (tmp_path / f"{name}.toml").write_bytes(text)
+    clusters = ["local", "tcp://127.0.0.1:1", *(f"{tmp_path}/{name}.toml" for name in [*profiles, "absent"])]
+    assert list(map(is_local, clusters)) == [True, False, True, False, False, False]
 
 
 def test_the_main_job_from_the_command_line(client, quick, tmp_path, monkeypatch, capsys):
