@@ -3,7 +3,8 @@
 import logging
 import operator
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dask.array as da
@@ -36,7 +37,8 @@ def boost_across_workers(workers: Workers, rows: Sequence[Future], parameters: d
             layouts = workers.map(_layouts, rows)  # waits until any lost rows have been made again
             before = set(workers.client.nthreads())
             try:
-                return _boost(workers, rows, layouts, parameters, rounds, address)
+                with _free_memory_released(workers):
+                    return _boost(workers, rows, layouts, parameters, rounds, address)
             except Exception:
                 if attempt == _ATTEMPTS or not _one_is_lost(workers, before):
                     raise
@@ -60,12 +62,21 @@ def _boost(
         return da.concatenate([da.from_delayed(one, *own[name]) for one, own in zip(chunks, layouts, strict=True)])
 
     arrays = {name: whole(name) for name in layouts[0]}
-    # XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows.
-    workers.client.run(release_free_memory, on_error="ignore")
     with workers.as_scheduler():
         matrix = xgboost.dask.DaskQuantileDMatrix(workers.client, **arrays, max_bin=parameters["max_bin"])
         joining = Config(retry=1, timeout=_JOIN_SECONDS, tracker_host_ip=address, tracker_timeout=_JOIN_SECONDS)
         return xgboost.dask.train(workers.client, parameters, matrix, rounds, coll_cfg=joining)["booster"]
+
+
+@contextmanager
+def _free_memory_released(workers: Workers) -> Iterator[None]:
+    """XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows.
+
+    It is in small parts, which neither reuse the room of large arrays nor leave theirs to them.
+    """
+    workers.client.run(release_free_memory, on_error="ignore")
+    yield
+    workers.client.run(release_free_memory, on_error="ignore")
 
 
 def _one_is_lost(workers: Workers, before: set[str]) -> bool:

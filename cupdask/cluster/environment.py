@@ -8,10 +8,12 @@ from cupdask.errors import InputError
 from cupdask.versions import package_versions
 
 # Dask's default hands every freed array back to the system, and faulting the pages in again
-# takes a third of a worker's time.
+# takes a third of a worker's time. What is kept is kept in one arena, where any thread can use it again
+# for an array of any size. With an arena for each thread, a worker kept hundreds of megabytes that it could not use.
 WORKER_VARIABLES = {
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_ARENA_MAX": "1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 

@@ -6,6 +6,7 @@ Unlike the paper's scripts, it oversamples and ranks again inside every inner fo
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from cupdask.evidence.kinds import EXPRESSION
 from cupdask.features.rna.space import ExpressionSpace
 from cupdask.learners.grids import Grid
 from cupdask.learners.member import Folded
+from cupdask.learners.rna.gene_ranking import GeneRanker
 from cupdask.learners.rna.members import OnGenes
 from cupdask.learners.rna.splits import RnaRows, Split, each_split, profiles
 from cupdask.learners.tree_fit import IN_MEMORY_BYTES, Distribution, WorkerRows, spans_workers
-from cupdask.learners.trees import Boosting, Rows, Trees
+from cupdask.learners.trees import Boosting, Rows
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.calibration import calibrated_log_loss
 from cupdask.numerics.rowwise import order_of_folds
@@ -134,17 +136,17 @@ class SelectedGenesLearner(BaseModel):
         growth = growth_to_balance(tumours.labels, n_classes) if self.smote else np.ones(n_classes)
         groups = selection.grouped(self.block_rows)
         labels = np.split(tumours.labels, np.cumsum([sum(map(len, group)) for group in groups])[:-1])
+        is_large = 4 * given.training.tumours.sum() * len(split.genes) > IN_MEMORY_BYTES  # then so are its folds
         # Three digits are more than expression is measured to, and far more than trees split it by.
-        dtype = np.float16 if 4 * len(tumours) * len(split.genes) > IN_MEMORY_BYTES else np.float32
+        dtype = np.float16 if is_large else np.float32
         pieces = [
             workers.submit(_balanced_rows, group, own, split.space, growth, tumours.seed_for("smote", number), dtype)
             for number, (group, own) in enumerate(zip(groups, labels, strict=True))
         ]
         rows = WorkerRows(pieces, WorkerBlocks(workers, pieces).sum(_n_rows), len(split.genes), n_classes)
         ranking = Boosting(self.ranking_rounds, max_depth=3, colsample_bynode=0.1, max_bin=16)
-
-        def rank() -> IntArray:
-            return workers.call(_best_first, rows.grow(ranking, tumours.seed_for("ranking"), self.distributed, workers))
+        ranker = GeneRanker(rows, ranking, tumours.seed_for("ranking"), self.distributed, workers)
+        n_kept = max(self.gene_counts)
 
         key = (
             "ranking",
@@ -154,8 +156,9 @@ class SelectedGenesLearner(BaseModel):
             self.smote,
             self.distributed,
             self.block_rows,
+            n_kept if is_large else None,
         )
-        columns = given.resources.once(key, rank)[: max(self.gene_counts)]
+        columns = given.resources.once(key, partial(ranker.in_heats, n_kept) if is_large else ranker.at_once)[:n_kept]
         held_out = profiles(split.held_out, split.space, workers, columns=columns) if split.held_out else None
         narrowed = [workers.submit(_narrowed, piece, columns) for piece in pieces]
         return Ranked(split, columns, replace(rows, pieces=narrowed), held_out)
@@ -177,10 +180,6 @@ def _balanced_rows(
 
 def _n_rows(rows: Rows) -> int:
     return len(rows.labels)
-
-
-def _best_first(trees: Trees) -> IntArray:
-    return np.argsort(-trees.importance(), kind="stable")
 
 
 def _narrowed(rows: Rows, columns: IntArray) -> Rows:
