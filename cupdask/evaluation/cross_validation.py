@@ -26,6 +26,8 @@ from cupdask.sampling.folds import paper_hold_out
 from cupdask.sampling.masking import Masking, maskings
 from cupdask.sampling.training_set import Subset, TrainingSet
 
+DEFAULT_FOLDS = 5
+
 _MAX_VALUES = 100
 
 logger = logging.getLogger(__name__)
@@ -38,6 +40,11 @@ class Fold(Subset):
     repeat: int
     number: int
     tested: BoolArray | None = None  # by default, all the others
+
+
+def least_share_trained_on(n_folds: int, hold_out: bool | str) -> float:
+    """About how much of a cohort is in the smallest training set. What is held out by name may be of any size."""
+    return 0 if hold_out else 1 - 1 / n_folds
 
 
 def outer_folds(everyone: TrainingSet, n_folds: int, n_repeats: int) -> list[Fold]:

@@ -116,10 +116,13 @@ class Ensemble(PathSettings, Recipe):
         facts = {SEX: self.sex, AGE: self.age, SITE: self.biopsy_site}
         return plans | {CLINICAL: ClinicalPlan(tuple(fact for fact in facts if facts[fact]))}
 
-    def boosts_across_workers(self, everyone: TrainingSet | None) -> bool:
+    def boosts_across_workers(self, everyone: TrainingSet | None, least_share: float = 1) -> bool:
         n_sequenced = 0 if everyone is None else int(everyone.measured[MUTATIONS].sum())
-        by_dna = self.dna and _dna_trees(self).boosts_across_workers(n_sequenced)
-        return by_dna or (self.rna and _rna_trees(self).ranks_across_workers(everyone, self.max_genes))
+        n_tumours, trees = 0 if everyone is None else int(everyone.tumours.sum()), _dna_trees(self)
+        by_dna = trees.boosts_across_workers(n_sequenced, is_large=n_tumours >= self.large_cohort)
+        if least_share * n_tumours < self.large_cohort <= n_tumours:  # a part that is not large may have more rows
+            by_dna |= trees.boosts_across_workers(min(n_sequenced, self.large_cohort - 1), is_large=False)
+        return (self.dna and by_dna) or (self.rna and _rna_trees(self).ranks_across_workers(everyone, self.max_genes))
 
     def folds(self, training: TrainingSet) -> IntArray:
         """Stratified by evidence as well as by type, so that each modality is in every fold."""

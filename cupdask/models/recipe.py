@@ -38,10 +38,11 @@ class Recipe(BaseModel):
         """Settle the settings that depend on which evidence the cohort has, never on its labels."""
         return self
 
-    def boosts_across_workers(self, everyone: TrainingSet | None) -> bool:
+    def boosts_across_workers(self, everyone: TrainingSet | None, least_share: float = 1) -> bool:
         """Whether training may run distributed XGBoost, which a cluster under TLS must allow before any work begins.
 
-        None stands for a cohort that is not ingested yet, so that only the settings can tell.
+        None stands for a cohort that is not ingested yet, so that only the settings can tell. Cross-validation
+        trains on parts of the cohort, and `least_share` is the share that is in the smallest.
         """
         return False
 

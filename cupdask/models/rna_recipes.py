@@ -35,7 +35,7 @@ class _OfExpression(Recipe):
     def usable(self, cohort: Cohort) -> BoolArray:
         return cohort.measured[EXPRESSION].to_numpy()
 
-    def boosts_across_workers(self, everyone: TrainingSet | None) -> bool:
+    def boosts_across_workers(self, everyone: TrainingSet | None, least_share: float = 1) -> bool:
         return isinstance(self, SelectedGenesLearner) and self.ranks_across_workers(everyone, self.max_genes)
 
     def plans(self: Any, everyone: TrainingSet, resources: Resources) -> dict[str, Plan]:

@@ -8,6 +8,7 @@ from cupdask.cluster.network import Network
 from cupdask.cohort.log import is_cohort
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
+from cupdask.evaluation.cross_validation import DEFAULT_FOLDS, least_share_trained_on
 from cupdask.models.catalogue import DEFAULT_MODEL, RECIPES, recipes
 from cupdask.models.recipe import Recipe
 from cupdask.sampling.training_set import TrainingSet
@@ -15,10 +16,15 @@ from cupdask.workflow.jobs.job import Step
 from cupdask.workflow.learning import Learning
 
 
-def require_model_admitted(cluster: object, name: str, recipe: Recipe, everyone: TrainingSet | None) -> None:
-    """Refuse a model that would boost across the workers of a cluster that does not admit that."""
+def require_model_admitted(
+    cluster: object, name: str, recipe: Recipe, everyone: TrainingSet | None, least_share: float = 1
+) -> None:
+    """Refuse a model that would boost across the workers of a cluster that does not admit that.
+
+    `least_share` is the share of `everyone` that is in the smallest training set.
+    """
     network = Network.of(cluster)
-    if not network.admits_xgboost and recipe.boosts_across_workers(everyone):
+    if not network.admits_xgboost and recipe.boosts_across_workers(everyone, least_share):
         network.require_xgboost(f"The model {name}")
 
 
@@ -30,8 +36,10 @@ def require_job_admitted(cluster: object, steps: Iterable[Step]) -> None:
         learning = Learning(**{key: step.options[key] for key in step.options.keys() & Learning.model_fields.keys()})
         models = step.options.get("model", DEFAULT_MODEL)
         names = [name for name in ([models] if isinstance(models, str) else models) if name in RECIPES]
+        share = least_share_trained_on(step.options.get("folds", DEFAULT_FOLDS), step.options.get("hold_out", False))
         for name, recipe in recipes(names, learning.set).items():
-            require_model_admitted(cluster, name, recipe, _training_set(step.options["cohort"], learning, name, recipe))
+            everyone = _training_set(step.options["cohort"], learning, name, recipe)
+            require_model_admitted(cluster, name, recipe, everyone, share if step.name == "evaluate" else 1)
 
 
 def _training_set(url: str, learning: Learning, name: str, recipe: Recipe) -> TrainingSet | None:

@@ -13,7 +13,14 @@ from cupdask.cluster.workers import Workers
 from cupdask.cohort.store import Cohort, open_cohort
 from cupdask.errors import InputError
 from cupdask.evaluation.breakdowns import breakdown_columns, sheet_column
-from cupdask.evaluation.cross_validation import CrossValidation, folds_by_value, hold_outs, outer_folds
+from cupdask.evaluation.cross_validation import (
+    DEFAULT_FOLDS,
+    CrossValidation,
+    folds_by_value,
+    hold_outs,
+    least_share_trained_on,
+    outer_folds,
+)
 from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evaluation.finished_folds import FinishedFolds
 from cupdask.evaluation.results import FoldResult, model_metrics
@@ -42,7 +49,7 @@ def evaluate(
     out: Location,
     overwrite: bool = False,
     model: Annotated[Names, Field(min_length=1)] = (DEFAULT_MODEL,),
-    folds: Annotated[int, Field(ge=2, le=100)] = 5,
+    folds: Annotated[int, Field(ge=2, le=100)] = DEFAULT_FOLDS,
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1,
     hold_out: StrictBool | Text = False,
     priors: Source | None = None,
@@ -78,7 +85,7 @@ def evaluate(
     for name, recipe in recipes([name for name in model if name not in folders], learning.set).items():
         recipe = recipe.suited_to(opened)
         everyone = learning.training_set(name, recipe, opened, resources)
-        require_model_admitted(cluster, name, recipe, everyone)
+        require_model_admitted(cluster, name, recipe, everyone, least_share_trained_on(folds, hold_out))
         if held_out:
             splits = folds_by_value(everyone, held_out)
         else:

@@ -1,5 +1,7 @@
 """Distributed XGBoost is refused under TLS, before any work, unless it is allowed. tests/servers runs it."""
 
+from functools import partial
+
 import pytest
 
 import cupdask
@@ -73,6 +75,19 @@ def test_a_recipe_knows_whether_it_will_boost_across_workers(rna_cohort, monkeyp
     recipe = recipes([model], settings)[model]
     everyone = Learning().training_set(model, recipe, open_cohort(rna_cohort), Resources())
     assert recipe.boosts_across_workers(everyone) == expected
+
+
+@pytest.mark.parametrize(
+    ("large_cohort", "folds", "expected"), [(400, None, True), (300, None, False), (300, 5, True), (300, 10, False)]
+)
+def test_a_large_cohort_counts_one_row_a_tumour_unless_its_folds_are_not_large(
+    cohort, slurm, monkeypatch, large_cohort, folds, expected
+):
+    """500 rows fit in one task. The cohort has 360 tumours, and four fifths of it are 288."""
+    monkeypatch.setattr("cupdask.learners.tree_fit.IN_MEMORY_BYTES", 4 * 500 * 800)
+    step = partial(cupdask.evaluate, folds=folds) if folds else cupdask.train
+    with pytest.raises(InputError, match=REFUSAL if expected else "no sbatch here"):
+        step(cohort, out="out", cluster=slurm, set={"large_cohort": large_cohort})
 
 
 @pytest.mark.parametrize("step", ["train", "evaluate"])

@@ -24,9 +24,9 @@ class TreeLearner:
     boosting: Boosting
     distributed: Distribution
 
-    def boosts_across_workers(self, n_tumours: int) -> bool:
-        """Whether a fit to this many tumours, or to a fold of them, may span the workers."""
-        return spans_workers(2 * n_tumours, self.n_columns, self.distributed)
+    def boosts_across_workers(self, n_tumours: int, is_large: bool) -> bool:
+        """Whether a fit to this many tumours spans the workers. `is_large` is as for `DnaRows`."""
+        return spans_workers(_n_rows(n_tumours, is_large), self.n_columns, self.distributed)
 
     def fit(self, rows: DnaRows, workers: Workers) -> Folded:
         guide, kinds = rows.fitted[self.guide], rows.columns.kinds
@@ -44,10 +44,14 @@ class TreeLearner:
                 )
                 for number, piece in enumerate(rows.pieces)
             ]
-            matrix = WorkerRows(pieces, rows.n_tumours * (1 if rows.is_large else 2), len(columns), rows.n_classes)
+            matrix = WorkerRows(pieces, _n_rows(rows.n_tumours, rows.is_large), len(columns), rows.n_classes)
             trees = matrix.grow(self.boosting, rows.seed_for("trees", fold), self.distributed, workers)
             members.append(workers.submit(TreesOnColumns, trees, inputs))
         return Folded.of(members)
+
+
+def _n_rows(n_tumours: int, is_large: bool) -> int:
+    return n_tumours if is_large else 2 * n_tumours
 
 
 def _strongest(lasso: Lasso, spread: FloatArray, kept: BoolArray, n_columns: int) -> IntArray:
