@@ -23,6 +23,7 @@ from cupdask.cohort.calls import substitution_classes
 from cupdask.cohort.store import open_cohort
 from cupdask.evaluation.answers import Answers
 from cupdask.evaluation.cross_validation import outer_folds
+from cupdask.features.dna.blocks.segment_profile import segment_profile
 from cupdask.models.catalogue import recipes
 from cupdask.models.planner import train_models
 from cupdask.readers.genome.gene_names import gene_name
@@ -83,6 +84,23 @@ class Spoilt:
         return replace(evidence, calls=calls, matrices={**evidence.matrices, "sbs96": (SBS96, spectrum)})
 
 
+@dataclass(frozen=True)
+class AsStates:
+    """Mutations with a table of some genes' copy number, which is made from the segments at fixed thresholds."""
+
+    genes: pd.DataFrame
+
+    def __call__(self, evidence):
+        ratios = segment_profile(evidence.records_of("segments"), len(evidence), "GRCh37", self.genes).gene_ratios
+        states = np.sign(ratios) * ((np.abs(ratios) > 0.2).astype(np.float32) + (np.abs(ratios) > 0.9))
+        bare = Masking(ALL_BUT_MUTATIONS)(evidence)
+        return replace(
+            bare,
+            measured=bare.measured.assign(copy_number=evidence.has("segments")),
+            matrices={**bare.matrices, "copy_number": (tuple(self.genes["gene"]), states)},
+        )
+
+
 def snvs_alone(evidence):
     evidence = Masking(ALL_BUT_MUTATIONS)(evidence)
     return replace(evidence, calls=evidence.calls[substitution_classes(evidence.calls) >= 0])
@@ -106,6 +124,7 @@ def trials(symbols):
         "as they are": Masking(),
         "segments and fusions hidden": Masking(("segments", "fusions")),
         "mutations alone": Masking(ALL_BUT_MUTATIONS),
+        "genes' states for segments": AsStates(genes[genes["gene"].isin(panels["IMPACT505"])]),
         "SNVs alone": snvs_alone,
         "cut to FoundationOneCDx": OnPanel(panels["FoundationOneCDx"]),
         "the same, concealed": OnPanel(panels["FoundationOneCDx"], declared=False),

@@ -28,6 +28,7 @@ from cupdask.sampling.masking import Masking
 from cupdask.workflow.applying import evidence_edit, predict_samples
 
 STUDIES = data_folder() / "studies"
+CPTAC = data_folder() / "expression/cptac_endometrial"
 
 
 def outcomes(saved, cohort, predictions):
@@ -87,6 +88,17 @@ def headline(table):
     }
 
 
+def with_expression(url):
+    """The cohort of CPTAC's endometrial cancers, the only tumours of these studies that have expression too."""
+    if not url.exists():
+        dna = pd.read_csv(STUDIES / "samples.tsv", sep="\t").query("study == 'ucec_cptac_2020'")
+        rna = pd.read_csv(CPTAC / "samples.tsv", sep="\t").query("sample_type == 'primary'").set_index("patient")
+        sheet = dna.assign(rna_sample=dna["patient"].str.removeprefix("ucec_cptac_2020.").map(rna["sample"]))
+        files = {"mutations": STUDIES / "maf/ucec_cptac_2020.maf.gz", "expression": next(CPTAC.glob("expression.*"))}
+        cupdask.ingest(url, samples=sheet.dropna(subset="rna_sample"), **files)
+    return open_cohort(url)
+
+
 def by_evidence(saved, cohort):
     assays, counted = cohort.samples["assay"].to_numpy(object), (cohort.samples["study"] != "brca_metabric").to_numpy()
     on_panel, mutations_alone = counted & is_panel(assays), Masking((SEGMENTS, COPY_NUMBER, FUSIONS))
@@ -95,8 +107,13 @@ def by_evidence(saved, cohort):
         "a panel's mutations": (on_panel, mutations_alone),
         "a panel with segments": (on_panel & cohort.measured[SEGMENTS].to_numpy(), Masking()),
         "an exome's mutations": (counted & (assays == "exome"), mutations_alone),
+        "an exome with genes' copy number": ((assays == "exome") & cohort.measured[COPY_NUMBER].to_numpy(), Masking()),
     }
     rows = {name: headline(cut_down(saved, cohort, *trial)) for name, trial in trials.items()}
+    if saved.model.rna:
+        both = with_expression(Path(cohort.url).with_name("cptac.zarr"))
+        said = predict_samples(saved, both, both.everyone(), InProcess(), as_test=True)
+        rows["an exome with RNA"] = headline(outcomes(saved, both, said))
     return pd.DataFrame.from_dict(rows, orient="index").round(3)
 
 

@@ -134,7 +134,8 @@ class CrossValidation:
             labels = np.where(predicted.scored, held_out.labels, -1)
             return Answers.of(predicted, rows, labels, len(model.classes))
 
-        hidden = maskings(model.needs) if self.recipe.does_without else {}
+        given = tuple(kind for kind in model.needs if self.everyone.measured[kind].any())
+        hidden = maskings(given) if self.recipe.does_without else {}
         without = {
             name: answers(self._predict(model, held_out.selection, workers, masking))
             for name, masking in hidden.items()

@@ -62,6 +62,10 @@ def _mutations(known: Groundwork) -> Iterator[FeatureBlock]:
         yield blocks.Coverage()
 
 
+def _segments(known: Groundwork) -> Segments:
+    return Segments.of(known.assay.genes or known.genes, known.resources.gene_spans)
+
+
 BlockMaker = Callable[[Groundwork], Iterable[FeatureBlock]]
 
 BLOCKS: dict[str, BlockMaker] = {
@@ -71,7 +75,7 @@ BLOCKS: dict[str, BlockMaker] = {
     kinds.COPY_NUMBER: lambda known: [
         CopyNumber.fit(known.training.selection, () if known.assay.exomes else known.assay.genes, known.workers)
     ],
-    kinds.SEGMENTS: lambda known: [Segments.of(known.assay.genes or known.genes, known.resources.gene_spans)],
+    kinds.SEGMENTS: lambda known: [_segments(known)],
     kinds.FUSIONS: lambda known: [Fusions.fit(known.training.selection, known.assay.genes, known.workers)],
 }
 """For each kind of evidence, what makes its blocks. Its columns' `block` is the kind's name, but for mutations'."""
@@ -80,7 +84,10 @@ BLOCKS: dict[str, BlockMaker] = {
 def ensemble_featuriser(known: Groundwork) -> DnaFeaturiser:
     """The blocks of every kind of evidence that enough of the tumours have."""
     measured, needed = known.training.measured, min(_MIN_MEASURED, len(known.training) / 4)
-    present = [kind for kind in BLOCKS if kind in measured and measured[kind].sum() >= needed]
+    counts = measured.sum().to_dict()
+    if counts[kinds.SEGMENTS] < needed <= counts[kinds.COPY_NUMBER]:
+        counts[kinds.SEGMENTS] += _segments(known).n_estimated(known.training.selection, known.workers)
+    present = [kind for kind in BLOCKS if counts.get(kind, 0) >= needed]
     chosen = tuple(block for kind in present for block in BLOCKS[kind](known) if block.columns)
     optional = dict.fromkeys(column.block for block in chosen for column in block.columns)
     return DnaFeaturiser(known.assay, chosen, marked=tuple(name for name in optional if name != blocks.CALLS))

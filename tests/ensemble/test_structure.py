@@ -24,15 +24,53 @@ def unassessed(tables):
     return without(tables, "fusions") | {"samples": tables["samples"].drop(columns="fusions_assessed")}
 
 
-def test_segments_and_fusions_each_improve_the_answers(structural, probabilities, tumours):
-    def log_loss(tables):
-        table = probabilities(tables, structural)
-        return -np.log(table.to_numpy()[pd.get_dummies(tumours["samples"]["cancer_type"])[list(table)]]).mean()
+def as_gene_states(tables, model):
+    """The tumours with a table of states from -2 to 2 in place of their segments."""
+    genes, segments = pd.read_csv(model.parent / "sim/coding_regions.tsv", sep="\t", comment="#"), tables["segments"]
+    genes = genes.rename(columns={"start": "at"}).drop(columns="end")
+    segments = segments.iloc[:, [0, 1, 2, 3, -1]].set_axis(["sample", "chromosome", "start", "end", "ratio"], axis=1)
+    held = segments.merge(genes).query("start <= at <= end").pivot_table("ratio", "gene", "sample")
+    states = np.sign(held) * ((held.abs() > 0.15).astype(int) + (held.abs() > 0.9))
+    return without(tables, "segments") | {"copy_number": states}
 
-    neither = log_loss(without(unassessed(tumours), "segments"))
-    assert log_loss(unassessed(tumours)) < 0.8 * neither
-    assert log_loss(without(tumours, "segments")) < 0.97 * neither
-    assert log_loss(tumours) < 0.8 * neither
+
+def log_loss(probabilities, tables):
+    truths = pd.get_dummies(tables["samples"]["cancer_type"])[list(probabilities)]
+    return -np.log(probabilities.to_numpy()[truths]).mean()
+
+
+def test_segments_and_fusions_each_improve_the_answers(structural, probabilities, tumours):
+    def loss(tables):
+        return log_loss(probabilities(tables, structural), tables)
+
+    neither = loss(without(unassessed(tumours), "segments"))
+    assert loss(unassessed(tumours)) < 0.8 * neither
+    assert loss(without(tumours, "segments")) < 0.97 * neither
+    assert loss(tumours) < 0.8 * neither
+    assert loss(as_gene_states(unassessed(tumours), structural)) < 0.8 * neither
+
+
+def test_only_a_table_with_shallow_changes_stands_in_for_segments(structural, predict, tumours, out):
+    tables = as_gene_states(tumours | {"samples": tumours["samples"][:20]}, structural)
+    answers = predict(tables, structural, reports=True).set_index("sample")
+    estimated = answers.index[answers["flag_codes"].str.contains("segments_estimated")]
+    assert len(estimated) > 15
+    assert "chromosome arms, estimated from genes' copy number" in page_text(out, estimated[0])
+    deep = tables["copy_number"].where(tables["copy_number"].abs() != 1, 0)
+    for ignored, given in (
+        (tables | {"copy_number": deep}, without(tables, "copy_number")),
+        (tables | {"segments": tumours["segments"]}, tumours | {"samples": tables["samples"]}),
+    ):
+        pd.testing.assert_frame_equal(predict(ignored, structural), predict(given, structural))
+
+
+def test_a_model_learns_the_arms_from_tables_alone(structural, probabilities, tumours, client, tmp_path):
+    regions, sheet = structural.parent / "sim/coding_regions.tsv", tumours["samples"]
+    tables = as_gene_states(unassessed(tumours), structural) | {"samples": sheet[:300]}
+    model = train(tables, tmp_path, client, {"findings": False}, coding_regions=regions)
+    by_segments = unassessed(tumours) | {"samples": sheet[300:]}
+    neither = log_loss(probabilities(without(by_segments, "segments"), model), by_segments)
+    assert log_loss(probabilities(by_segments, model), by_segments) < 0.9 * neither
 
 
 def test_a_tumour_that_was_not_assessed_for_fusions_is_not_one_without_any(structural, probabilities, tumours):

@@ -6,6 +6,7 @@ import pytest
 
 from cupdask.errors import InputError
 from cupdask.features.dna.blocks.arms import BUILDS, REGIONS, autosomal_arms
+from cupdask.features.dna.blocks.estimated_segments import estimated_segments
 from cupdask.features.dna.blocks.segment_profile import segment_profile
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -87,3 +88,17 @@ def test_a_profile_depends_on_neither_other_samples_nor_the_order_or_cutting_of_
 def test_another_build_is_refused():
     with pytest.raises(InputError, match="GRCh37 or GRCh38, but these are on CHM13"):
         segment_profile(table(), 1, "CHM13")
+
+
+def test_a_gene_reaches_half_way_to_its_measured_neighbours_and_is_deep_only_within_itself():
+    genes = np.array([[0, 900, 1100], [0, 90, 110], [0, 490, 510], [1, 40, 60], [-1, -1, -1]])
+    states = np.array([[2, -1, 0, np.nan, 1], [0, 1, np.nan, -1, 1]])
+    assert estimated_segments(states, genes, "GRCh37").to_numpy().tolist() == [
+        [0, "1", 1, 299, -0.35],
+        [0, "1", 300, 749, 0],
+        [0, "1", 750, 249_250_621, 0.35],
+        [1, "1", 1, 549, 0.35],
+        [1, "1", 550, 249_250_621, 0],
+        [1, "2", 1, 243_199_373, -0.35],
+        [0, "1", 900, 1100, 1.2],
+    ]

@@ -38,6 +38,7 @@ LINES = {
     ("VHL", "start_lost", "M1?"): ["VHL p.M1?", "VHL p.Met1?", "VHL p.M1_?4"],
     ("ETV6", "nonstop", "*453Gext*30"): ["ETV6 p.*453Gext*30", "ETV6 p.Ter453GlyextTer30", "ETV6 p.*453Glyext*30"],
     ("CDKN2A", "silent", "L65="): ["CDKN2A p.L65=", "CDKN2A p.Leu65="],
+    ("PTPRD", "silent", "*224*"): ["PTPRD *224*", "PTPRD p.Ter224Ter"],
     ("TP53", "splice_site", "X125_splice"): ["TP53 X125_splice", "TP53 p.X125_splice Splice_Site"],
     ("MET", "splice_site", ""): [
         "MET exon 14 skipping",

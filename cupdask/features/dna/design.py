@@ -10,10 +10,11 @@ from scipy.sparse import csr_array, diags_array, hstack
 from cupdask.cohort.calls import CallFilter, burden
 from cupdask.evidence.columns import Column, Columns
 from cupdask.evidence.flags import Flags
-from cupdask.evidence.kinds import KINDS, MUTATIONS
+from cupdask.evidence.kinds import COPY_NUMBER, KINDS, MUTATIONS
 from cupdask.evidence.views import DNA, View, by_richest, including, views_of
 from cupdask.features.dna.assay import EXOME, NEEDS, Assay, Sequencing
 from cupdask.features.dna.blocks.block import FeatureBlock
+from cupdask.features.dna.blocks.copy_number_blocks import Segments
 from cupdask.features.dna.blocks.mutation_blocks import CONSEQUENCES
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.numerics.rowwise import Rowwise
@@ -77,7 +78,9 @@ class DnaFeaturiser:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*NEEDS, *(block.needs for block in self.blocks)]))
+        """The kinds of evidence that it reads. The copy number of genes with known places can stand in for segments."""
+        stand_ins = [COPY_NUMBER for block in self.blocks if isinstance(block, Segments) and block.genes]
+        return tuple(dict.fromkeys([*NEEDS, *(block.needs for block in self.blocks), *stand_ins]))
 
     def transform(self, sequencing: Sequencing) -> Design:
         values, known, usable, flags = self._blocks(sequencing)
@@ -122,7 +125,8 @@ class DnaFeaturiser:
             if of_gene.any():
                 known[:, span] &= _assayed(sequencing, block.needs, self.columns.genes[span]) | ~of_gene
             for name in set(self.columns.blocks[span].tolist()):
-                usable[name] = usable[name] & sequencing.evidence.has(block.needs) & features.usable
+                given = sequencing.evidence.has(block.needs) & features.usable
+                usable[name] = usable[name] & (given | features.estimated)
             flags += features.flags or Flags.none(n_samples)
         values.append(_sparse(np.ones((n_samples, len(self.marked)))))
         return hstack(values, "csr", np.float32), known, usable, flags

@@ -10,7 +10,8 @@ from cupdask.cohort.calls import TRUNCATING
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence.kinds import COPY_NUMBER, FINDINGS, FUSIONS, MUTATIONS, SEGMENTS
 from cupdask.features.dna.assay import is_panel
-from cupdask.features.dna.blocks.copy_number_blocks import ALTERED, Segments
+from cupdask.features.dna.blocks.copy_number_blocks import Segments
+from cupdask.features.dna.blocks.estimated_segments import ALTERED
 from cupdask.features.dna.cancer_genes import COMMONLY_SEQUENCED
 from cupdask.numerics.arrays import BoolArray, IntArray
 from cupdask.readers.structure.alterations import Alteration
@@ -64,7 +65,7 @@ def _mutations(evidence: Evidence) -> pd.DataFrame:
     events = np.array([MUTATION, *CONSEQUENCES[1:]], object)[calls["consequence"]]
     written, changes = calls["protein_change"].cat, np.full(len(calls), "", object)
     for place, (text, gene) in enumerate(zip(written.categories[written.codes].tolist(), names, strict=True)):
-        if text and (understood := _understood(text, gene)):
+        if text and events[place] not in _NOT_LISTED and (understood := _understood(text, gene)):
             events[place], changes[place] = understood
     events[(names == "TERT") & calls["position"].between(*_TERT_PROMOTER).to_numpy() & (changes == "")] = PROMOTER
     table = _table(calls["row"].to_numpy(), names, events, changes).assign(key=calls["key"].to_numpy())

@@ -56,6 +56,8 @@ def protein_change(text: str, gene: str = "") -> ProteinChange | None:
         event = "in_frame"
     if event is None:
         return None
+    if event == "nonsense" and codon[0] == rest == "*":  # a stop that stays one; cBioPortal writes this for introns
+        event = "silent"
     if event == "missense":
         event = "silent" if rest == codon[0] else "nonstop" if codon[0] in "*X" else event
     if codon == "M1" and event not in ("silent", "frameshift"):

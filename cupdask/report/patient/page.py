@@ -171,7 +171,11 @@ class PatientReports:
                 yield f"{kind}, on a panel of unknown genes"
             else:
                 yield kind if measured == wanted else f"{kind} ({measured:,} of the model's {wanted:,} genes measured)"
-        yield from (_words(kind) for kind in self._saved.model.needs if kind in facts and kind not in _DETAILS)
+        for kind in self._saved.model.needs:
+            if kind == SEGMENTS and kind in facts and not self._measured[row].get(kind):
+                yield "chromosome arms, estimated from genes' copy number"
+            elif kind in facts and kind not in _DETAILS:
+                yield _words(kind)
 
     def _lacking(self, row: int) -> Iterator[str]:
         """What the model could have used."""

@@ -22,6 +22,7 @@ class Features:
     usable: BoolArray | bool = True  # false for a sample that has the evidence, but in no form that will do
     flags: Flags | None = None
     gaps: csr_array | None = None  # not 0 where sparse `values` are unknown
+    estimated: BoolArray | bool = False  # true for a sample without the evidence, whose values came from another kind
 
 
 class FeatureBlock(Protocol):

@@ -1,7 +1,7 @@
 """The features of copy number: genes' states on GISTIC's scale, and segments."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -15,14 +15,15 @@ from cupdask.evidence.kinds import COPY_NUMBER, SEGMENTS
 from cupdask.features.dna.assay import Sequencing
 from cupdask.features.dna.blocks.arms import BUILDS, REGIONS
 from cupdask.features.dna.blocks.block import Features
+from cupdask.features.dna.blocks.estimated_segments import ALTERED, estimated_segments, shows_arms
 from cupdask.features.dna.blocks.segment_profile import FOCAL_RATIO, segment_profile
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.readers.genome.variants import NUCLEAR_CHROMOSOMES
 
-ALTERED = 1.5  # on GISTIC's scale from -2 to 2, an amplification or a deep deletion
 MIN_COVERED = 0.5  # segments that hold less of the genome give no reliable centre, and are not used
 
 _MAX_GENES = 600
+_ESTIMATED = "no segments were given, so gains and losses of chromosome arms were estimated from the genes' copy number"
 _EVENTS = ("amplified", "deleted")
 _INSTABILITY = ("amplitude", "share altered", "steps")
 
@@ -50,9 +51,7 @@ class CopyNumber:
         return sum(by_event, ())
 
     def transform(self, sequencing: Sequencing) -> Features:
-        states = sequencing.evidence.matrix(COPY_NUMBER, self.genes)
-        expected = sequencing.sequenced(np.array(self.genes, str))
-        states[~expected & ~sequencing.undeclared[:, None]] = np.nan
+        states, expected = _states(sequencing, self.genes), sequencing.sequenced(np.array(self.genes, str))
         unknown, values = np.isnan(states), []
         too_few = (~unknown).sum(axis=1) < np.where(sequencing.undeclared, len(self.genes), expected.sum(axis=1)) / 2
         too_few |= unknown.all(axis=1)
@@ -72,7 +71,7 @@ class Segments:
     """Each region's gain or loss, the genome's instability, and whether each of `genes` is amplified or deleted.
 
     For each genome build, `places` is (n_genes, 3): the chromosome's place in `NUCLEAR_CHROMOSOMES`, or -1, and
-    the gene's start and end.
+    the gene's start and end. A sample without segments may have them estimated from those genes' copy number.
     """
 
     genes: tuple[str, ...]
@@ -99,14 +98,35 @@ class Segments:
 
     def transform(self, sequencing: Sequencing) -> Features:
         if SEGMENTS not in sequencing.unaltered:
-            sequencing.unaltered[SEGMENTS] = self._features(sequencing.evidence)
+            sequencing.unaltered[SEGMENTS] = self._given_or_estimated(sequencing)
         return sequencing.unaltered[SEGMENTS]
+
+    def n_estimated(self, selection: Selection, executor: Executor) -> int:
+        """How many of these samples have copy number from which segments can be estimated."""
+        return sum(executor.map(_n_showing_arms, selection.blocks, self.genes)) if self.genes else 0
 
     def focal_events(self, evidence: Evidence) -> list[BoolArray]:
         """Two arrays of (n_samples, n_genes): which genes are amplified, and which are deeply deleted."""
         features = self._features(evidence)
         is_event = (features.values[:, -2 * len(self.genes) :] == 1) & np.reshape(features.usable, (-1, 1))
         return np.split(is_event, 2, axis=1)
+
+    def _given_or_estimated(self, sequencing: Sequencing) -> Features:
+        evidence = sequencing.evidence
+        wanted = evidence.has(COPY_NUMBER) & ~evidence.has(SEGMENTS)
+        if not (wanted.any() and self.genes):
+            return self._features(evidence)
+        build = next((name for name in self.places if name == evidence.build), next(iter(self.places)))
+        states = np.where(self.places[build][:, 0] >= 0, _states(sequencing, self.genes), np.nan)
+        wanted &= shows_arms(states)
+        given = self._features(evidence)
+        segments = estimated_segments(np.where(wanted[:, None], states, np.nan), self.places[build], build)
+        measured = evidence.measured.assign(**{SEGMENTS: wanted})
+        estimated = self._features(replace(evidence, measured=measured, records={SEGMENTS: segments}, build=build))
+        wanted &= estimated.usable
+        flags = (given.flags or Flags.none(len(evidence))).note(wanted, "segments_estimated", _ESTIMATED)
+        values = np.where(wanted[:, None], estimated.values, given.values)
+        return Features(values, given.usable, flags, estimated=wanted)
 
     def _features(self, evidence: Evidence) -> Features:
         if not evidence.has(SEGMENTS).any():
@@ -134,9 +154,20 @@ class Segments:
         return Features(np.column_stack([profile.regions, *instability, *focal]), ~too_little, flags)
 
 
+def _states(sequencing: Sequencing, genes: tuple[str, ...]) -> FloatArray:
+    """(n_samples, n_genes). Tables often have 0 for a gene off the sample's panel, which is NaN here."""
+    states = sequencing.evidence.matrix(COPY_NUMBER, genes)
+    states[~sequencing.sequenced(np.array(genes, str)) & ~sequencing.undeclared[:, None]] = np.nan
+    return states
+
+
 def _agreed(by_build: FloatArray) -> FloatArray:
     """From (n_samples, n_builds, n_genes): what holds on each build that the samples may be on, and else NaN."""
     return np.where((by_build == by_build[:, :1]).all(axis=1), by_build[:, 0], np.float32(np.nan))
+
+
+def _n_showing_arms(block: SampleBlock, genes: tuple[str, ...]) -> int:
+    return int(shows_arms(block.read([COPY_NUMBER]).matrix(COPY_NUMBER, genes)).sum())
 
 
 def _alterations(block: SampleBlock) -> pd.Series:
