@@ -113,7 +113,7 @@ def _refitted(
 ) -> list[Choice]:
     usual, temperature = {**parent.weighing.weights, **added}, parent.rule.temperature
     logits = {member: rows.opinion.logits[member] for member in usual}
-    terms, choices = stack.terms(logits, parent.weighing.temperatures) / temperature, []
+    terms, choices = stack.terms(logits, parent.weighing, rows.opinion.burden) / temperature, []
     for fold, mix in enumerate(mixes):
         own = (rows.folds != fold) & (rows.labels >= 0)
         weights, bias, _ = fit_stack(

@@ -19,16 +19,18 @@ from cupdask.calibration.joining import MIN_ROWS, Truth, as_they_are, joined
 from cupdask.calibration.stack import Stack, Weighing
 from cupdask.cluster.workers import Workers
 from cupdask.evidence.kinds import FINDINGS
-from cupdask.evidence.views import CLINICAL, DNA, View, view_name
+from cupdask.evidence.views import CLINICAL, DNA, RNA, View, including, view_name
 from cupdask.features.dna.assay import UNDECLARED
 from cupdask.learners.linear import ABSENT_LOGIT
-from cupdask.modalities.modality import FEWEST_TO_SIMULATE, HeldOut, Trained
+from cupdask.modalities.modality import FEWEST_TO_SIMULATE, HeldOut, Opinion, Trained
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.numerics.burden_effect import fit_burden_effect
 from cupdask.numerics.calibration import fit_temperature
 from cupdask.numerics.stacking import fit_stack
 from cupdask.sampling.case_mix import source_offsets
 
 _STACK_ROWS = 6000  # a few weights need no more
+_FEWEST_FOR_BURDEN = 1000
 _CAUTIOUS_PROBABILITY = 0.95  # for a panel of unknown genes; at 0.9, hiding a small one's name would gain calls
 
 logger = logging.getLogger(__name__)
@@ -121,11 +123,11 @@ def fit_view(
     """`usual` are the weights that members have for want of tumours, or None if the one member is taken as it is."""
     labels, folds, refused = truth.labels[held_out.rows], truth.folds[held_out.rows], held_out.opinion.flags.refused
     for_weights = np.random.default_rng(truth.seed).random(len(labels)) < _STACK_ROWS / len(labels)
-    members, temperatures = held_out.opinion.logits, {}
-    for name in stack.shares.keys() & members.keys():
-        spoke = for_weights & ~np.isnan(members[name][:, 0])
-        temperatures[name] = fit_temperature(members[name][spoke].astype(float), labels[spoke]) if spoke.any() else 1.0
-    terms = stack.terms(members, temperatures)
+    members, tempered = (
+        held_out.opinion.logits,
+        _tempered(held_out.opinion.take(for_weights), labels[for_weights], stack),
+    )
+    terms = stack.terms(members, tempered, held_out.opinion.burden)
     sources = np.where(held_out.real, truth.sources[held_out.rows], truth.sources.max() + 1)
     weigh = _Weigher(list(members), terms, labels, sources, truth.shares, stack, usual)
     # An ensemble's rule must hold on its simulated samples too, which stand for other platforms and unsampled types.
@@ -144,11 +146,23 @@ def fit_view(
         leading = probabilities.argmax(axis=1)
         called = rule.confident(probabilities, probabilities) & rule.trusted[leading]
         record += count_record(labels[own], leading, called, len(truth.classes))
-        weighings.insert(
-            0, Weighing(dict(zip(members, weights.tolist(), strict=True)), dict(sorted(temperatures.items())), bias)
-        )
+        weighings.insert(0, replace(tempered, weights=dict(zip(members, weights.tolist(), strict=True)), bias=bias))
         rules.insert(0, rule)
     return ViewFit(weighings, [*rules[:-1], replace(rules[-1], record=record)], weigh.converged)
+
+
+def _tempered(opinion: Opinion, labels: IntArray, stack: Stack) -> Weighing:
+    """A weighing with only the members' temperatures. In a view of DNA alone, they vary with the burden."""
+    temperatures, by_burden = {}, {}
+    is_dna_alone = not including(opinion.views, [RNA]).any()
+    for name in sorted(stack.shares.keys() & opinion.logits.keys()):
+        spoke = ~np.isnan(opinion.logits[name][:, 0])
+        logits, burden = opinion.logits[name][spoke].astype(float), opinion.burden[spoke]
+        if is_dna_alone and len(burden) >= _FEWEST_FOR_BURDEN and np.isfinite(burden).all():
+            temperatures[name], by_burden[name] = fit_burden_effect(logits, labels[spoke], burden)
+        else:
+            temperatures[name] = fit_temperature(logits, labels[spoke]) if spoke.any() else 1.0
+    return Weighing({}, temperatures, np.zeros(0), by_burden)
 
 
 class _Weigher:

@@ -1,7 +1,7 @@
 """The stack: it adds up the members' logits, by weights that depend on the view."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import softmax
@@ -9,6 +9,7 @@ from scipy.special import softmax
 from cupdask.evidence.views import View, by_richest
 from cupdask.modalities.modality import Opinion
 from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.burden_effect import BurdenEffect
 
 _LEAST_PROBABILITY = 1e-5  # no member is ever so sure that it can overrule all the others
 
@@ -20,10 +21,16 @@ class Weighing:
     weights: Mapping[str, float]
     temperatures: Mapping[str, float]  # of the members that give probabilities
     bias: FloatArray  # (n_classes,)
+    by_burden: Mapping[str, BurdenEffect] = field(default_factory=dict)  # how some of those temperatures vary
 
-    def slope(self, member: str) -> float:
+    def temperature(self, member: str, burden: FloatArray) -> FloatArray:
+        """The member's temperature for samples with these burdens."""
+        effect, typical = self.by_burden.get(member), np.full(len(burden), self.temperatures.get(member, 1.0))
+        return typical / effect.factors(burden) if effect else typical
+
+    def slope(self, member: str, burden: float = np.nan) -> float:
         """How far a unit of the member's logit moves the stack's."""
-        return self.weights.get(member, 0) / self.temperatures.get(member, 1)
+        return self.weights.get(member, 0) / self.temperature(member, np.array([burden])).item()
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,14 @@ class Stack:
     def weighed(self, weighing: Weighing, opinion: Opinion, rows: BoolArray) -> FloatArray:
         """The logits of some of the samples, by one weighing."""
         members = {name: opinion.logits[name][rows] for name in weighing.weights}
-        return list(weighing.weights.values()) @ self.terms(members, weighing.temperatures) + weighing.bias
+        return list(weighing.weights.values()) @ self.terms(members, weighing, opinion.burden[rows]) + weighing.bias
 
-    def terms(self, logits: Mapping[str, FloatArray], temperatures: Mapping[str, float]) -> FloatArray:
+    def terms(self, logits: Mapping[str, FloatArray], weighing: Weighing, burden: FloatArray) -> FloatArray:
         """(n_samples, n_members, n_classes). A member without a say, or a class that it never saw, gives 0."""
         terms = []
         for name, own in logits.items():
             if (shares := self.shares.get(name)) is not None:
-                probabilities = self._probabilities(name, own, temperatures[name])
+                probabilities = self._probabilities(name, own, weighing.temperature(name, burden))
                 own = np.log((probabilities + _LEAST_PROBABILITY) / shares.clip(_LEAST_PROBABILITY)) * (shares > 0)
             terms.append(np.nan_to_num(own))
         return np.stack(terms, axis=1, dtype=np.float64)
@@ -66,8 +73,9 @@ class Stack:
         }
         for weighing, rows in by_richest(self.by_view, opinion.views):
             for name in said.keys() & weighing.temperatures.keys():
-                said[name][rows] = self._probabilities(name, opinion.logits[name][rows], weighing.temperatures[name])
+                temperature = weighing.temperature(name, opinion.burden[rows])
+                said[name][rows] = self._probabilities(name, opinion.logits[name][rows], temperature)
         return said
 
-    def _probabilities(self, member: str, logits: FloatArray, temperature: float) -> FloatArray:
-        return softmax(np.where(self.shares[member] > 0, logits / np.float64(temperature), -np.inf), axis=1)
+    def _probabilities(self, member: str, logits: FloatArray, temperature: FloatArray) -> FloatArray:
+        return softmax(np.where(self.shares[member] > 0, logits / temperature[:, None], -np.inf), axis=1)

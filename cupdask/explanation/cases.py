@@ -24,6 +24,7 @@ from cupdask.features.dna.design import Design
 from cupdask.features.rna.space import Profiles
 from cupdask.learners.member import Member
 from cupdask.modalities.clinical import SHEET_COLUMNS
+from cupdask.modalities.findings import n_listed
 from cupdask.models.background.patterns import PATTERNS, spectrum_patterns, substitution_counts
 from cupdask.models.background.summaries import Background
 from cupdask.models.model import Model
@@ -74,14 +75,17 @@ class Cases:
         if DNA in facts and model.dna and background.dna:
             _, designs, patterns, describe = self._dna
             design = designs.take(only)
-            effects = self._weighed(model.dna.members, design, background.dna.usual, facts)
+            effects = self._weighed(
+                model.dna.members, design, background.dna.usual, facts, self.sequencing.n_coding[row]
+            )
             yield describe.of(
                 effects, design.values.toarray()[0], design.known[0], patterns[row], self._own_changes(row)
             )
         if FINDINGS in facts and model.listed:
             listed, counted, designs, gather = self._listed
             own = (listed["row"] == row).to_numpy()
-            effects = self._weighed(model.listed.members, designs.take(only), model.listed.usual, facts)
+            design = designs.take(only)
+            effects = self._weighed(model.listed.members, design, model.listed.usual, facts, n_listed(design).item())
             yield gather.of(effects, listed[own], counted[own])
         if RNA in facts and model.rna and background.rna:
             profile = self._rna[0].take(only)
@@ -95,13 +99,15 @@ class Cases:
             words = [f"{column.replace('_', ' ').capitalize()}: {sample[column].item()}" for column in columns]
             yield Findings("Clinical", effects, np.full(effects.shape, np.nan), words.__getitem__)
 
-    def _weighed(self, members: Mapping[str, Member], design: Any, usual: Any, facts: View) -> FloatArray:
+    def _weighed(
+        self, members: Mapping[str, Member], design: Any, usual: Any, facts: View, burden: float = np.nan
+    ) -> FloatArray:
         """The effects of the members that have a say, summed and centred: to move all types is to move none."""
         slope = self._weighing(facts).slope
         used = {name: member for name, member in members.items() if name in self._weighing(facts).weights}
         speaking = {name: member for name, member in used.items() if not np.isnan(member.logits(design)).any()}
         effects = np.sum(
-            [slope(name) * own.contributions(design, usual).effects for name, own in speaking.items()], axis=0
+            [slope(name, burden) * own.contributions(design, usual).effects for name, own in speaking.items()], axis=0
         )
         return effects - effects.mean(axis=1, keepdims=True)
 

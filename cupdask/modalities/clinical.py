@@ -96,7 +96,7 @@ class Clinical:
         design = self.design(samples)
         views = views_of({fact: (values >= 0) & (fact in self.members) for fact, values in design.items()})
         logits = {fact: member.logits(design) for fact, member in self.members.items()}
-        return Opinion(logits, views, Flags.none(len(samples)), np.full(len(samples), np.nan))
+        return Opinion(logits, views, Flags.none(len(samples)), *np.full((2, len(samples)), np.nan))
 
     def arises_at_site(self, samples: pd.DataFrame, labels: IntArray) -> BoolArray:
         """Whether each sample's biopsy is of the organ in which the class `labels` gives it begins."""

@@ -65,7 +65,7 @@ class Dna:
         sequencing = self.read(evidence)
         design = self.featuriser.transform(sequencing)
         logits = {name: member.logits(design) for name, member in self.members.items()}
-        return Opinion.of(logits, design.views, self.doubts(sequencing, design))
+        return Opinion.of(logits, design.views, self.doubts(sequencing, design), burden=sequencing.n_coding)
 
     def doubts(self, sequencing: Sequencing, design: Design) -> Flags:
         """What was left unused, and why a sample cannot be judged."""
@@ -113,7 +113,7 @@ class Dna:
         """Segments, or an amplification, deletion or fusion, can stand in for mutations."""
         call_filter, n_samples = self.featuriser.calls, len(design)
         lacks_segments = ~including(design.views, [SEGMENTS])
-        n_coding = burden(sequencing.calls("coding"), n_samples)
+        n_coding = sequencing.n_coding
         n_events = design.values @ np.isin(design.columns.kinds, ["amplified", "deleted", "fusion"])
         nothing = (burden(sequencing.calls(call_filter), n_samples) == 0) & (n_events == 0)
         none_read = f"no mutation of the kind that the model reads ({call_filter})"

@@ -84,7 +84,8 @@ def _score_blocks(
     def held_out(sequencing: Sequencing, design: Design, rows: BoolArray) -> HeldOut:
         flags, design = scoring.dna.doubts(sequencing, design).take(rows), design.take(rows)
         logits = logits_by_fold(scoring.by_fold, design, folds[rows])
-        return HeldOut(places[rows], Opinion.of(logits, design.views, flags), np.ones(rows.sum(), bool))
+        opinion = Opinion.of(logits, design.views, flags, burden=sequencing.n_coding[rows])
+        return HeldOut(places[rows], opinion, np.ones(rows.sum(), bool))
 
     as_they_are = featuriser.transform(original)
     scored = {view(DNA): held_out(original, as_they_are, as_they_are.views.astype(bool))}

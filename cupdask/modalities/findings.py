@@ -66,7 +66,12 @@ class Listed:
             ),
         )
         logits, given = {name: member.logits(design) for name, member in self.members.items()}, evidence.has(FINDINGS)
-        return Opinion.of(logits, emptied(design.views, ~given), flags.only(given))
+        return Opinion.of(logits, emptied(design.views, ~given), flags.only(given), burden=n_listed(design))
+
+
+def n_listed(design: Design) -> FloatArray:
+    """How many findings that the model knows each sample has. A design holds the root of each event's count."""
+    return design.values.power(2) @ (design.columns.kinds == "event")
 
 
 def nothing_listed(design: Design) -> Flags:

@@ -23,7 +23,7 @@ from cupdask.learners.dna.examples import ORIGINAL, DnaRows, Masking, Tumours, l
 from cupdask.learners.dna.pieces import labelling, pieces_of
 from cupdask.learners.member import Learner, Member
 from cupdask.learners.resources import Resources
-from cupdask.modalities.findings import Listed, nothing_listed
+from cupdask.modalities.findings import Listed, n_listed, nothing_listed
 from cupdask.modalities.modality import HeldOut, Opinion, Trained
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.sampling.case_mix import CaseMix
@@ -145,5 +145,6 @@ def _totals(tumours: Tumours) -> tuple[FloatArray, FloatArray]:
 def _score(tumours: Tumours, places: IntArray, wanted: BoolArray, by_fold: Sequence[Mapping[str, Member]]) -> HeldOut:
     tumours = replace(tumours, versions={ORIGINAL: tumours.versions[ORIGINAL]}).take(wanted)
     design = tumours.versions[ORIGINAL]
-    opinion = Opinion.of(logits_by_fold(by_fold, design, tumours.folds), design.views, nothing_listed(design))
+    logits = logits_by_fold(by_fold, design, tumours.folds)
+    opinion = Opinion.of(logits, design.views, nothing_listed(design), burden=n_listed(design))
     return HeldOut(places[wanted], opinion, np.ones(len(design), bool))

@@ -8,7 +8,7 @@ import numpy as np
 
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence.flags import Flags
-from cupdask.evidence.views import View
+from cupdask.evidence.views import View, emptied
 from cupdask.learners.member import Member
 from cupdask.learners.resources import Resources
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
@@ -31,13 +31,21 @@ class Opinion(Rowwise):
     views: np.ndarray  # the evidence that each sample's logits rest on; empty if there was none to use
     flags: Flags
     purity: FloatArray
+    burden: FloatArray  # how many mutations or findings the logits rest on; NaN without DNA
 
     @classmethod
-    def of(cls, logits: Mapping[str, FloatArray], views: np.ndarray, flags: Flags, purity: Any = np.nan) -> "Opinion":
-        """Logits and purities are dropped where the view is empty."""
+    def of(
+        cls,
+        logits: Mapping[str, FloatArray],
+        views: np.ndarray,
+        flags: Flags,
+        purity: Any = np.nan,
+        burden: Any = np.nan,
+    ) -> "Opinion":
+        """Logits, purities and burdens are dropped where the view is empty."""
         scored = views.astype(bool)
         kept = {name: np.where(scored[:, None], own, np.nan).astype(np.float32) for name, own in logits.items()}
-        return cls(kept, views, flags, np.where(scored, purity, np.nan))
+        return cls(kept, views, flags, np.where(scored, purity, np.nan), np.where(scored, burden, np.nan))
 
     @classmethod
     def silent(cls, members: Mapping[str, Any], n_samples: int, n_classes: int) -> "Opinion":
@@ -49,10 +57,16 @@ class Opinion(Rowwise):
     def scored(self) -> BoolArray:
         return self.views.astype(bool)
 
+    def set_aside(self, rows: BoolArray, flags: Flags) -> "Opinion":
+        """The same with other `flags`, and with no say on these samples."""
+        return Opinion.of(self.logits, emptied(self.views, rows), flags, self.purity, self.burden)
+
     def __add__(self, other: "Opinion") -> "Opinion":
         """Two modalities' opinions of the same samples, as one."""
-        logits, purity = {**self.logits, **other.logits}, np.fmax(self.purity, other.purity)
-        return Opinion(logits, self.views | other.views, self.flags + other.flags, purity)
+        purity, burden = np.fmax(self.purity, other.purity), np.fmax(self.burden, other.burden)
+        return Opinion(
+            {**self.logits, **other.logits}, self.views | other.views, self.flags + other.flags, purity, burden
+        )
 
 
 class Modality(Protocol):

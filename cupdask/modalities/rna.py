@@ -1,7 +1,7 @@
 """The modality of RNA: a space of expression, its members, and the reasons not to judge a sample."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -61,7 +61,7 @@ class Rna:
 
     def opinion(self, evidence: Evidence) -> Opinion:
         opinion = self.opinion_of(self.space.profiles(evidence, self.columns))
-        return Opinion(opinion.logits, opinion.views, opinion.flags.only(evidence.has(EXPRESSION)), opinion.purity)
+        return replace(opinion, flags=opinion.flags.only(evidence.has(EXPRESSION)))
 
     def opinion_of(self, profiles: Profiles) -> Opinion:
         logits = {name: member.logits(profiles) for name, member in self.members.items()}

@@ -12,7 +12,7 @@ from cupdask.calibration.call_rule import MIN_PROBABILITY
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence import kinds
 from cupdask.evidence.flags import Flags
-from cupdask.evidence.views import DNA, RNA, emptied, including
+from cupdask.evidence.views import DNA, RNA, including
 from cupdask.learners.rna.biopsy import NO_TUMOUR
 from cupdask.modalities.clinical import AGE, SEX, SITE
 from cupdask.modalities.modality import Modality, Opinion
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # These come with mutations, asked for or not, so it is no news that a model leaves them unused.
 _BY_PRODUCTS = (kinds.SBS96, kinds.ID83, kinds.PANEL)
+_LEAST_AGREEMENT = 0.25
+_LEAST_SHARE = 1e-4
 _DNA_POINTS = 0.4  # a leading type with this probability is more than a guess
 
 
@@ -36,7 +38,7 @@ def files_before_findings(opinions: Mapping[str, Opinion]) -> Mapping[str, Opini
     aside = listed.scored & dna.scored & (~dna.flags.refused | listed.flags.refused)
     wording = "mutations were taken from their file, so the list of findings added only copy number and fusions"
     flags = listed.flags.only(~aside).note(aside, "findings_beside_file", wording)
-    return {**opinions, kinds.FINDINGS: Opinion.of(listed.logits, emptied(listed.views, aside), flags)}
+    return {**opinions, kinds.FINDINGS: listed.set_aside(aside, flags)}
 
 
 def beyond_expression(model: "Model", evidence: Evidence, opinions: Mapping[str, Opinion]) -> Mapping[str, Opinion]:
@@ -61,14 +63,19 @@ def in_use(opinions: Mapping[str, Opinion], modalities: Mapping[str, Modality]) 
     for name, own in opinions.items():
         aside = any_sound & own.flags.refused & ~own.flags.has(NO_TUMOUR)
         flags = own.flags.as_notes(aside, f"{modalities[name].words} not used: ")
-        used[name] = Opinion.of(own.logits, emptied(own.views, aside), flags, own.purity)
+        used[name] = own.set_aside(aside, flags)
     return used
 
 
 def checked(
-    model: "Model", evidence: Evidence, opinion: Opinion, answers: Calibrated, predictions: Predictions
+    model: "Model",
+    evidence: Evidence,
+    opinion: Opinion,
+    answers: Calibrated,
+    alone: Mapping[str, Calibrated],
+    predictions: Predictions,
 ) -> Predictions:
-    """The predictions with every flag that the sample as a whole deserves."""
+    """The predictions with every flag that the sample as a whole deserves. `alone` are each modality's answers."""
     flags, scored, leading = predictions.flags, predictions.scored, predictions.leading
     wanted = [modality.needs[0] for modality in model.molecular.values()]
     is_measured = np.any([evidence.has(kind) for kind in wanted], axis=0)
@@ -82,7 +89,7 @@ def checked(
             "the sample is declared to be normal tissue, and has no tissue of origin to name",
         )
     )
-    flags = _against_sex(model, evidence, opinion, predictions, _disagreement(predictions, flags))
+    flags = _against_sex(model, evidence, opinion, predictions, _disagreement(model, alone, flags))
     as_trained = np.nan_to_num(answers.as_trained)
     favourite = as_trained.argmax(axis=1)
     flags = flags.refuse(
@@ -104,12 +111,16 @@ def checked(
     return predictions.flagged(_unused(model, evidence, predictions, flags))
 
 
-def _disagreement(predictions: Predictions, flags: Flags) -> Flags:
-    for (first, one), (second, other) in combinations(predictions.alone.items(), 2):
-        names = np.array(predictions.classes, object)
-        by_first, by_second = (names[np.nan_to_num(own).argmax(axis=1)] for own in (one, other))
-        differ = ~np.isnan(one[:, 0] + other[:, 0]) & (by_first != by_second)
-        clash = differ & (np.minimum(one.max(axis=1), other.max(axis=1)) >= MIN_PROBABILITY) & ~flags.refused
+def _disagreement(model: "Model", alone: Mapping[str, Calibrated], flags: Flags) -> Flags:
+    """Refuse if each modality is sure of another type, or if together they look much more like two tumours than one."""
+    for (first, one), (second, other) in combinations(alone.items(), 2):
+        names, both = np.array(model.classes, object), (one.probabilities, other.probabilities)
+        by_first, by_second = (names[np.nan_to_num(own).argmax(axis=1)] for own in both)
+        differ = ~np.isnan(both[0][:, 0] + both[1][:, 0]) & (by_first != by_second)
+        each_is_sure = np.minimum(both[0].max(axis=1), both[1].max(axis=1)) >= MIN_PROBABILITY
+        # The Bayes factor for one tumour against two that were drawn at random
+        agreement = (one.as_trained * other.as_trained) @ (1 / model.shares.clip(_LEAST_SHARE))
+        clash = differ & (each_is_sure | (agreement < _LEAST_AGREEMENT)) & ~flags.refused
         first, second = first.upper(), second.upper()
         refusals = f"{first} and {second} disagree: " + by_first + " against " + by_second + ", so check for a mix-up"
         notes = f"{first} favours " + by_first + f", but {second} favours " + by_second

@@ -93,7 +93,7 @@ class Model:
             shift = None if priors is None else np.log(priors / self.shares.clip(1e-9))
 
         answers = self.calibration.apply(molecular + facts, shift)
-        several = in_use if len(in_use) > 1 else {}
+        alone = {name: self.calibration.apply(own + facts, shift) for name, own in in_use.items() if len(in_use) > 1}
         stack = self.calibration.stack
         predictions = Predictions(
             self.classes,
@@ -104,9 +104,9 @@ class Model:
             molecular.flags,
             molecular.purity,
             {name: own for opinion in opinions.values() for name, own in stack.member_probabilities(opinion).items()},
-            {name: self.calibration.apply(own + facts, shift).probabilities for name, own in several.items()},
+            {name: own.probabilities for name, own in alone.items()},
         )
-        return checks.checked(self, evidence, molecular + facts, answers, predictions)
+        return checks.checked(self, evidence, molecular + facts, answers, alone, predictions)
 
     def opinion(self, evidence: Evidence) -> Opinion:
         """What the members that are in use say of one block, before calibration."""

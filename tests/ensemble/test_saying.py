@@ -93,6 +93,14 @@ def test_swapped_expression_is_refused(predict, swapped):
     assert table["flags"][sure].str.contains("DNA and RNA disagree").mean() > 0.7
 
 
+def test_swapped_expression_is_refused_where_dna_rules_its_type_out_without_being_sure(predict, probabilities, swapped):
+    by_dna, by_rna = (probabilities(without(swapped, *other)) for other in (["expression"], ["mutations"]))
+    overlap = (by_dna * by_rna).sum(axis=1).to_numpy()  # under 0.06, three types give a Bayes factor under 0.25
+    unsure_but_apart = (overlap < 0.06) & (by_dna.max(axis=1) < 0.8)
+    assert unsure_but_apart.sum() > 3
+    assert (predict(swapped)["status"].to_numpy()[unsure_but_apart] == "refused").all()
+
+
 def test_dna_and_rna_that_lean_apart_are_flagged_in_the_table_as_on_the_page(predict, swapped, out):
     tables = swapped | {"samples": swapped["samples"][:40].assign(sex="")}
     by_dna, by_rna = predict(without(tables, "expression")), predict(without(tables, "mutations", "copy_number"))

@@ -1,5 +1,7 @@
 """The record of calls that a report prints, on synthetic scores whose true worth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -77,3 +79,15 @@ def test_pairs_made_by_label_fit_the_rule_but_are_no_patients(n_with_both):
     assert len(pairs.rows) == 300 + n_with_both
     assert rule.trusted.any()
     assert rule.record_of()["tumours"] == n_with_both
+
+
+def test_logits_that_overstate_a_high_burden_are_tempered_there_alone():
+    rng = np.random.default_rng(0)
+    (worth, labels), burden = scores(6000, rng), rng.choice([3.0, 9.0, 9.0, 159.0], 6000)
+    said = replace(held_out(2 * worth * np.where(burden > 9, 4, 1)[:, None]).opinion, burden=burden)
+    stack, scored = Stack({}, {"dna": SHARES}), HeldOut(np.arange(6000), said, np.ones(6000, bool))
+    weighing = fit.fit_view(scored, truth_of(labels), stack, {"dna": 1.0}).weighings[-1]
+    temperatures = weighing.temperature("dna", np.array([3, 9, 159, 2559]))
+    assert temperatures == pytest.approx([2, 2, 8, 32], rel=0.15)
+    found = softmax(stack.weighed(weighing, said, scored.real), axis=1)
+    assert np.abs(found - softmax(worth, axis=1)).mean() < 0.01

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from cupdask.cohort.selection import Evidence
 from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import MUTATIONS, PANEL
 from cupdask.features.dna.cancer_genes import COMMONLY_SEQUENCED
-from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.readers.text.cells import name_key
 
 NEEDS = (MUTATIONS, PANEL)
@@ -67,6 +68,11 @@ class Sequencing:
         padded = np.column_stack([self.covered | self.whole[:, None], self.whole])
         places = dict(zip(self.genes, range(len(self.genes)), strict=True))
         return padded[:, [places.get(gene, -1) for gene in np.asarray(genes).tolist()]]
+
+    @cached_property
+    def n_coding(self) -> IntArray:
+        """How many coding mutations each sample has."""
+        return burden(self.calls("coding"), len(self))
 
     @property
     def breadths(self) -> dict[str, BoolArray]:

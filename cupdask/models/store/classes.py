@@ -49,6 +49,7 @@ _BY_MODULE = {
     "cohort.translations": {"translations": "Translations"},
     "readers.genome.chain": {"chain": "Chain"},
     "readers.genome.gene_names": {"gene-names": "GeneNames"},
+    "numerics.burden_effect": {"burden-effect": "BurdenEffect"},
     "numerics.mixture": {"mixture": "Mixture"},
     "numerics.network.model": {"network": "Network"},
 }
