@@ -56,7 +56,7 @@ with tempfile.TemporaryDirectory() as name:
         cupdask.train(cohort, model=model, set=settings, coding_regions=regions, out=kept / "models" / model)
         if spectrum:
             cupdask.train(cohort, model=model, set=settings | spectrum, out=kept / "models/six-classes")
-    cupdask.simulate(panels := Path(name, "panels"), samples=120, types=3, burden=4, panel=True)
+    cupdask.simulate(panels := Path(name, "panels"), samples=1300, types=3, burden=4, panel=True)
     cupdask.ingest(panels / "c", samples=panels / "samples.tsv", mutations=panels / "maf")
     genes = pd.read_csv(regions, sep="\t", comment="#")
     exons = pd.concat([genes.assign(end=genes["start"] + 9999), genes.assign(start=genes["start"] + 10_100)])
