@@ -12,6 +12,7 @@ _MODELS = (
     "ensemble (the default), hidden-genome, gene-lasso, gene-forest, recorded-variants, locup, ridge, xgboost, "
     "svm-linear, svm-rbf, knn or logistic"
 )
+_COHORT = "a folder of samples that ingest made"
 _TRAINED = "a trained model's folder, or a packaged one: pan-cancer, tcga-exome or msk-panel"
 
 
@@ -29,7 +30,8 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     """Read a command line into the keyword arguments of a command's function, with its name under "command"."""
     parser = _Parser(
         prog="cupdask",
-        description="Name a tumour's tissue of origin from its mutations or gene expression. For research use.",
+        epilog="Each command lists its options under --help, with their defaults in brackets.",
+        description="Name a tumour's tissue of origin from its DNA or its gene expression. For research use.",
     )
     parser.add_argument("--version", action="version", version=f"cupdask {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -56,7 +58,7 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _demo(parser: ArgumentParser) -> None:
-    """Ingest, evaluate, train and predict on a small simulated cohort."""
+    """Ingest, evaluate, train and predict on a few simulated tumours."""
     parser.add_argument("--out", metavar="DIR", help="where to write (results/demo)")
     _overwrite_option(parser)
     _cluster_options(parser)
@@ -71,21 +73,23 @@ def _ingest(parser: ArgumentParser) -> None:
 
 def _info(parser: ArgumentParser) -> None:
     """Describe a cohort or a model."""
-    parser.add_argument("path", metavar="COHORT|MODEL")
+    parser.add_argument("path", metavar="COHORT|MODEL", help=f"{_COHORT}; or {_TRAINED}")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--verify", action="store_true", help="read all of a cohort, and name any damaged part")
 
 
 def _evaluate(parser: ArgumentParser) -> None:
     """Cross-validate models on a cohort, or test a trained model on it."""
-    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
     _results_options(parser)
     parser.add_argument("--model", metavar="NAME", action="append", help=f"{_MODELS}; or {_TRAINED}. May be repeated.")
     parser.add_argument(
         "--by", metavar="COLUMN", action="append", help="a sheet column to break results down by; may be repeated"
     )
     parser.add_argument("--paired", metavar="COHORT", help="the same patients from another pipeline, to score as well")
-    parser.add_argument("--folds", metavar="N", type=int, help="outer folds (5)")
+    parser.add_argument(
+        "--folds", metavar="N", type=int, help="parts to split the patients into, each tested in turn (5)"
+    )
     parser.add_argument("--repeats", metavar="N", type=int, help="repeats with other folds (1)")
     parser.add_argument(
         "--hold-out",
@@ -94,14 +98,14 @@ def _evaluate(parser: ArgumentParser) -> None:
         const=True,
         help="in place of folds, test on each value of a sheet column in turn; or with none, on one 4:1 split",
     )
-    parser.add_argument("--priors", metavar="TABLE", help="how common each type is taken to be: cancer_type, share")
+    parser.add_argument("--priors", metavar="TABLE", help="the case mix to assume: a table of cancer_type and share")
     learning_options(parser)
     _cluster_options(parser)
 
 
 def _train(parser: ArgumentParser) -> None:
-    """Train a model on a cohort's labelled samples."""
-    parser.add_argument("cohort", metavar="COHORT")
+    """Train a model on a cohort's samples of known type."""
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
     parser.add_argument("--out", metavar="MODEL", required=True, help="the folder to save it in")
     parser.add_argument("--model", metavar="NAME", help=_MODELS)
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
@@ -112,7 +116,7 @@ def _train(parser: ArgumentParser) -> None:
 
 
 def _adapt(parser: ArgumentParser) -> None:
-    """Fit a trained model to a centre's own labelled tumours."""
+    """Fit a trained model to a centre's own tumours of known type."""
     parser.add_argument("model", metavar="MODEL", help=_TRAINED)
     parser.add_argument("cohort", metavar="COHORT", help="the centre's tumours, with their known types")
     parser.add_argument("--out", metavar="MODEL", required=True, help="the folder to save the adapted model in")
@@ -124,8 +128,8 @@ def _adapt(parser: ArgumentParser) -> None:
 def _predict(parser: ArgumentParser) -> None:
     """Name the tissue of origin of a cohort's samples, or of those in files."""
     parser.add_argument("model", metavar="MODEL", help=_TRAINED)
-    parser.add_argument("cohort", metavar="COHORT", nargs="?", help="in place of input files")
-    parser.add_argument("--priors", metavar="TABLE", help="how common each type is locally: cancer_type, share")
+    parser.add_argument("cohort", metavar="COHORT", nargs="?", help="a cohort to answer for, in place of input files")
+    parser.add_argument("--priors", metavar="TABLE", help="the local case mix: a table of cancer_type and share")
     parser.add_argument("--no-reports", action="store_true", help="write the tables, but no patient reports")
     _results_options(parser)
     input_options(parser)
@@ -149,33 +153,35 @@ def _explain(parser: ArgumentParser) -> None:
 
 def _compare(parser: ArgumentParser) -> None:
     """Compare two models on the patients that neither trained on."""
-    parser.add_argument("old", metavar="OLD_MODEL")
-    parser.add_argument("new", metavar="NEW_MODEL")
-    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("old", metavar="OLD_MODEL", help=_TRAINED)
+    parser.add_argument("new", metavar="NEW_MODEL", help="the model to set against it")
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
     _results_options(parser)
     _cluster_options(parser)
 
 
 def _relabel(parser: ArgumentParser) -> None:
     """Correct samples' cancer types, or other columns of their sheet."""
-    parser.add_argument("cohort", metavar="COHORT")
-    parser.add_argument("--samples", metavar="SHEET", required=True, help="sample, and the columns to replace")
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
+    parser.add_argument(
+        "--samples", metavar="SHEET", required=True, help="a table of sample, and the columns to replace"
+    )
 
 
 def _withdraw(parser: ArgumentParser) -> None:
     """Erase patients, with all their samples and data, from a cohort."""
-    parser.add_argument("cohort", metavar="COHORT")
-    parser.add_argument("--samples", metavar="SHEET", required=True, help="a sample or a patient column")
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
+    parser.add_argument("--samples", metavar="SHEET", required=True, help="a table with a sample or a patient column")
 
 
 def _compact(parser: ArgumentParser) -> None:
     """Rewrite a cohort's small batches as large blocks, which take less disk and are quicker to read."""
-    parser.add_argument("cohort", metavar="COHORT")
+    parser.add_argument("cohort", metavar="COHORT", help=_COHORT)
 
 
 def _simulate(parser: ArgumentParser) -> None:
-    """Write a simulated cohort, for trials and benchmarks."""
-    parser.add_argument("out", metavar="DIR")
+    """Write the files of simulated tumours, for trials and benchmarks."""
+    parser.add_argument("out", metavar="DIR", help="where to write the files")
     parser.add_argument("--samples", metavar="N", type=int, help="samples (600)")
     parser.add_argument("--types", metavar="N", type=int, help="cancer types (6)")
     parser.add_argument("--burden", metavar="N", type=float, help="mean passenger mutations in a tumour (60)")
@@ -192,14 +198,14 @@ def _run(parser: ArgumentParser) -> None:
 
 
 def _submit(parser: ArgumentParser) -> None:
-    """Queue a job on a batch system or Kubernetes, and return."""
+    """Queue a job on a cluster, such as Slurm or Kubernetes, and return."""
     _job_options(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the script or manifest, and queue nothing")
     _cluster_options(parser, profile_required=True)
 
 
 def _job_options(parser: ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB.toml")
+    parser.add_argument("job", metavar="JOB.toml", help="a job file, which has a table of options for each step")
     parser.add_argument("--data", metavar="DIR", help="what the job's paths are relative to (its own folder)")
     parser.add_argument("--out", metavar="DIR", help="where to write (results/JOB)")
     _overwrite_option(parser)

@@ -7,7 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from cupdask.evidence.kinds import words_for
 from cupdask.report.files import report_names
+from cupdask.sampling.labels import OTHER
 
 Options = Mapping[str, Any]
 Lines = Iterator[str | Table]
@@ -63,9 +65,11 @@ def _info(facts: dict[str, Any], options: Options) -> Lines:
 
 
 def _model(facts: dict[str, Any]) -> Lines:
+    pooled = f", with rarer ones pooled as '{OTHER}'" if OTHER in facts["classes"] else ""
     yield (
-        f"The model {facts['model']}, of {len(facts['classes'])} classes, "
-        f"trained on {facts['provenance']['samples']:,} samples. It reads {', '.join(facts['evidence'])}."
+        f"The model {facts['model']}, of {len(facts['types'])} cancer types{pooled}, "
+        f"trained on {facts['provenance']['samples']:,} samples. It reads "
+        f"{', '.join(map(words_for, facts['evidence']))}."
     )
     yield _table(
         ("in cross-validation", "tumours", "ranked first", "calls", "right calls"),
@@ -123,8 +127,7 @@ def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
 
 def _predict(table: Any, options: Options) -> Lines:
     shown = table.head(_ROWS_SHOWN)[["sample", "call", "top1", "p1", "flags"]].astype(object)
-    shown.loc[table["status"].head(_ROWS_SHOWN) == "refused", ["top1", "p1"]] = None
-    yield _table(("sample", "call", "leading type", "probability", "flags"), shown.itertuples(index=False))
+    yield _table(("sample", "call", "likeliest type", "probability", "flags"), shown.itertuples(index=False))
     n_called = (table["call"] != "").sum()
     yield f"Called {n_called:,} of {len(table):,} samples. All are in {options['out']}/predictions.tsv."
     if not options.get("no_reports"):
@@ -185,7 +188,7 @@ def _demo(outcomes: list[Any], options: Options) -> Lines:
 
 
 def _measured(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} with {kind}" for kind, count in counts.items() if count) or "none measured"
+    return ", ".join(f"{count:,} with {words_for(kind)}" for kind, count in counts.items() if count) or "none"
 
 
 def _build(build: str | None) -> str:

@@ -61,9 +61,16 @@ _BUILT_IN = (
         "mutations",
         "cupdask.readers.mutations.formats:read_mutations",
         "mutations",
-        help="MAFs, somatic VCFs, or ICGC or ANNOVAR tables",
+        help="MAFs, somatic VCFs, or tables of ICGC, ANNOVAR, Xena, SigProfiler or TruSight Oncology 500",
     ),
-    Kind(SBS96, "substitution spectrum", "spectra", _SPECTRA, "matrix", help="SBS-96 or ID-83 count tables"),
+    Kind(
+        SBS96,
+        "substitution spectrum",
+        "spectra",
+        _SPECTRA,
+        "matrix",
+        help="counts of mutations by kind: SBS-96 or ID-83",
+    ),
     Kind(ID83, "indel spectrum", "spectra", _SPECTRA, "matrix"),
     Kind(
         COPY_NUMBER,
@@ -71,7 +78,7 @@ _BUILT_IN = (
         "copy_number",
         _GENE_MATRIX,
         "matrix",
-        help="tables of genes by samples: -2 to 2, as from GISTIC",
+        help="genes' copy number, as states from -2 to 2, as from GISTIC",
         by_gene=True,
     ),
     Kind(
@@ -80,7 +87,7 @@ _BUILT_IN = (
         "expression",
         _GENE_MATRIX,
         "matrix",
-        help="matrices on any scale, or a file for each sample",
+        help="gene expression, as counts, TPM or the like: a matrix, or a file for each sample",
         by_gene=True,
     ),
     Kind(
@@ -108,7 +115,7 @@ _BUILT_IN = (
         "cupdask.readers.structure.fusions:read_fusions",
         "records",
         (("first", "str"), ("second", "str")),
-        help="pairs of genes, or tables of Arriba, STAR-Fusion or cBioPortal",
+        help="gene fusions: pairs of genes, or tables of Arriba, STAR-Fusion or cBioPortal",
         events=True,
     ),
     Kind(
@@ -118,11 +125,16 @@ _BUILT_IN = (
         "cupdask.readers.structure.findings:read_findings",
         "records",
         (("gene", "str"), ("event", "str"), ("change", "str"), ("partner", "str")),
-        help="findings as a laboratory's report lists them: tables of gene, alteration and perhaps sample",
+        help="typed findings, as a laboratory's report lists them: tables of gene, alteration and perhaps sample",
         events=True,
     ),
 )
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _BUILT_IN}
+
+
+def words_for(name: str) -> str:
+    """What messages call a kind of evidence. A cohort may hold a kind that is not registered here."""
+    return KINDS[name].words if name in KINDS else name
 
 
 def kinds_by_option() -> dict[str, Kind]:

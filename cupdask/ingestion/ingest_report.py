@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cupdask.evidence.kinds import words_for
+
 
 @dataclass(frozen=True)
 class IngestReport:
@@ -21,7 +23,10 @@ class IngestReport:
     def lines(self) -> Iterator[str]:
         """The report in words."""
         add, keep = ("Would add", "Would keep") if self.dry_run else ("Added", "Kept")
-        measured = ", ".join(f"{count:,} with {kind}" for kind, count in self.measured.items()) or "none measured"
+        measured = (
+            ", ".join(f"{count:,} with {words_for(kind)}" for kind, count in self.measured.items())
+            or "nothing measured"
+        )
         yield f"{add} {self.samples:,} sample{'s' * (self.samples != 1)} to {self.cohort}: {measured}."
         if self.mutation_rows:
             build = self.build or "a genome build that the files do not state"

@@ -7,7 +7,7 @@ from cupdask import storage
 from cupdask.cluster.executor import Executor
 from cupdask.cohort.writing.staging import Piece, StagedCalls, stage_mutations
 from cupdask.errors import InputError, some_of
-from cupdask.evidence.kinds import EXPRESSION, MUTATIONS, PANEL, Kind, kinds_by_option
+from cupdask.evidence.kinds import EXPRESSION, MUTATIONS, PANEL, Kind, kinds_by_option, words_for
 from cupdask.ingestion.fingerprints import digest, digest_of_files
 from cupdask.ingestion.reading import Reading
 from cupdask.ingestion.record_staging import StagedRecords, stage_record_files
@@ -34,7 +34,7 @@ class Staged:
     """By kind of evidence: the staged pieces, and every id that the files named, listed or not.
 
     `remarks` has the files of each, and `gene_lists` an expression file for each list of genes. `builds` has a file
-    of records for each genome build, and `cohort_wide` the kinds of which some file speaks for the whole batch.
+    of records for each genome build, and `cohort_wide` the kinds of which some file is not one sample's own.
     `by_file` has, for each kind, the ids that each of its files named.
     """
 
@@ -76,7 +76,8 @@ class Staged:
         seen = self.samples.setdefault(kind, set())
         if not may_repeat and (repeated := sorted(seen.intersection(samples))):
             raise InputError(
-                f"{path} has the {kind} of {some_of(repeated)}, and so has another file. Give each sample once."
+                f"{path} has the {words_for(kind)} of {some_of(repeated)}, and so has another file. "
+                "Give each sample once."
             )
         seen.update(samples)
         self.by_file.setdefault(kind, {})[path] = tuple(samples)

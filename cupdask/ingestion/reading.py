@@ -11,6 +11,7 @@ from cupdask.cohort.translations import Translations
 from cupdask.cohort.writing.assembly import file_ids
 from cupdask.errors import InputError
 from cupdask.evidence.kinds import MUTATIONS
+from cupdask.ingestion.evident_build import evident_build
 from cupdask.options import Inputs
 from cupdask.readers.genome.chain import read_chain
 from cupdask.readers.genome.gene_names import ENSEMBL_GENE, GeneNames, read_gene_table, renamed_genes
@@ -22,7 +23,7 @@ from cupdask.readers.mutations.formats import read_mutations
 ENSEMBL_GENES = "genes are named by Ensembl id, which --gene-table would turn into symbols"
 _GENES_JUDGED = 200
 _NO_GENES = "no genes are named, so genes and consequences are unmeasured"
-_NO_BUILD = "the genome build is not stated; --build declares it"
+_NO_BUILD = "the genome build is neither stated nor evident from the genes, so it is assumed; --build declares it"
 
 
 def given_translations(chain: str | None, gene_table: str | None, cohort: Cohort) -> Translations:
@@ -86,8 +87,11 @@ class Reading:
 
     def calls(self, path: str, hints: Hints) -> Iterator[CallChunk]:
         """A mutation file's calls, on the cohort's build and with its names for genes."""
-        symbols = self.translations.symbols
+        symbols, evident = self.translations.symbols, None
         for chunk in read_mutations(path, self.inputs.reference, hints):
+            if not chunk.build:
+                evident = evident_build(chunk.calls, path, evident)
+                chunk = replace(chunk, build=evident)
             chunk = self._on_cohort_build(chunk, path)
             calls = chunk.calls.assign(gene=renamed_genes(chunk.calls["gene"], symbols))
             genes = calls["gene"].cat.categories[:_GENES_JUDGED].tolist()

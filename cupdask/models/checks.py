@@ -36,7 +36,7 @@ def files_before_findings(opinions: Mapping[str, Opinion]) -> Mapping[str, Opini
         return opinions
     dna, listed = opinions[DNA], opinions[kinds.FINDINGS]
     aside = listed.scored & dna.scored & (~dna.flags.refused | listed.flags.refused)
-    wording = "mutations were taken from their file, so the list of findings added only copy number and fusions"
+    wording = "the typed findings were added to the file's mutations, and those in both were counted once"
     flags = listed.flags.only(~aside).note(aside, "findings_beside_file", wording)
     return {**opinions, kinds.FINDINGS: listed.set_aside(aside, flags)}
 

@@ -1,5 +1,6 @@
 """How a model reads samples that are on another genome build, or that name genes in another way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,11 @@ from cupdask.cohort.keys import variant_keys
 from cupdask.cohort.selection import Evidence, Selection
 from cupdask.cohort.translations import Translations
 from cupdask.evidence.kinds import FINDINGS, FUSIONS
+from cupdask.features.dna.blocks.mutation_blocks import Variants
 from cupdask.features.dna.cancer_genes import COMMONLY_SEQUENCED
+from cupdask.features.dna.indel_spellings import with_known_spellings
 from cupdask.features.dna.naming import variant_table
+from cupdask.features.findings.typed_mutations import with_typed_mutations
 from cupdask.modalities.dna import Dna
 from cupdask.models.counterparts import Counterparts
 from cupdask.models.gene_places import GenePlaces
@@ -30,12 +34,15 @@ class Translate:
 
     With a chain, calls without a place on the model's build go, as they do at ingest.
     `counterparts` stand in for a chain, for calls on `build`. `placing` gives genes to calls that name none.
+    Indels take the spelling of the model's `hot_spots`. With `adds_typed`, typed mutations join those of a file.
     """
 
     translations: Translations
     counterparts: Counterparts | None = None
     build: str | None = None
     placing: tuple[GenePlaces, Dna] | None = None
+    hot_spots: Sequence[Variants] = ()
+    adds_typed: bool = False
 
     def __call__(self, evidence: Evidence) -> Evidence:
         calls, matrices = evidence.calls, dict(evidence.matrices)
@@ -43,10 +50,14 @@ class Translate:
         if chain and len(calls):
             calls, placed = chain.lift(calls)
             calls = calls.assign(key=variant_keys(calls))[placed].reset_index(drop=True)
-        if self.counterparts and len(calls):
-            calls = self.counterparts.rekeyed(calls, self.build)
         if symbols and len(calls):
             calls = calls.assign(gene=renamed_genes(calls["gene"], symbols))
+        if self.hot_spots and len(calls):
+            hot_genes = {column.gene for block in self.hot_spots for column in block.columns if column.gene}
+            known = [block.keys for block in self.hot_spots] + ([self.counterparts.keys] if self.counterparts else [])
+            calls = with_known_spellings(calls, np.concatenate(known), hot_genes)
+        if self.counterparts and len(calls):
+            calls = self.counterparts.rekeyed(calls, self.build)
         if symbols:
             for kind in matrices.keys() & _BY_GENE:
                 genes, values = matrices[kind]
@@ -59,10 +70,10 @@ class Translate:
             named = {end: renamed_genes(table[end].astype("category"), symbols) for end in _GENES_OF_RECORDS[kind]}
             records[kind] = table.assign(**named).astype(dict.fromkeys(named, str))
         evidence = replace(evidence, calls=calls, matrices=matrices, records=records)
-        if not self.placing:
-            return evidence
-        places, dna = self.placing
-        return places.placed(evidence, chain.target if chain else self.build, dna)
+        if self.placing:
+            places, dna = self.placing
+            evidence = places.placed(evidence, chain.target if chain else self.build, dna)
+        return with_typed_mutations(evidence, self.hot_spots) if self.adds_typed else evidence
 
 
 def needed_by(model: Model, build: str | None, available: Translations) -> Translations:

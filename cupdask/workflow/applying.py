@@ -27,7 +27,7 @@ def is_small(selection: Selection) -> bool:
 def evidence_edit(saved: SavedModel, cohort: Cohort | HeldBatch) -> Edit | None:
     """What must be done to a block of this cohort before this model reads it, if anything.
 
-    Genes take the model's spelling, and calls move to its genome build.
+    Genes and indels take the model's spelling, mutations move to its genome build, and typed ones join a file's.
     """
     kept, ensembl_genes = _spelling(cohort)
     build, chain = _variants_build(saved), None
@@ -50,8 +50,9 @@ def evidence_edit(saved: SavedModel, cohort: Cohort | HeldBatch) -> Edit | None:
             "Pass --gene-table with HGNC's table with the files, or train the model with it."
         )
     placing = (saved.gene_places, saved.model.dna) if saved.gene_places and saved.model.dna else None
-    edit = Translate(Translations(chain, names), counterparts, cohort.build, placing)
-    return edit if chain or names or counterparts or placing else None
+    hot_spots, adds_typed = saved.model.dna.hot_spots if saved.model.dna else [], saved.model.listed is not None
+    edit = Translate(Translations(chain, names), counterparts, cohort.build, placing, hot_spots, adds_typed)
+    return edit if names or saved.model.dna else None
 
 
 def predict_samples(
@@ -78,7 +79,7 @@ def noting_assumed_build(saved: SavedModel, build: str | None, predictions: Pred
     if (model_build := _variants_build(saved)) and not build:
         with_dna = including(predictions.views, [DNA])
         either = f" or {saved.counterparts.build}" if saved.counterparts else ""
-        note = f"genome build not stated, taken to be {model_build}{either}"
+        note = f"genome build neither stated nor evident, taken to be {model_build}{either}"
         predictions = predictions.flagged(predictions.flags.note(with_dna, "build_assumed", note))
     return predictions
 

@@ -12,7 +12,7 @@ from cupdask.evidence.views import view_name
 from cupdask.models.packaged import model_card
 from cupdask.models.store.folder import SavedModel, is_model, load_model
 from cupdask.options import ModelLocation, checked
-from cupdask.sampling.labels import renamed_types
+from cupdask.sampling.labels import OTHER, renamed_types
 
 
 @checked
@@ -65,6 +65,7 @@ def describe_model(saved: SavedModel) -> dict[str, Any]:
         "evidence": list(model.needs),
         "members": [name for modality in model.molecular.values() for name in modality.members],
         "panels": sorted(filter(None, model.dna.featuriser.assay.panels)) if model.dna else [],
+        "types": [name for name in model.classes if name != OTHER],
         "classes": list(model.classes),
         "call_thresholds": {view_name(view): rule.threshold for view, rule in model.calibration.rules.items()},
         "chosen": model.chosen,

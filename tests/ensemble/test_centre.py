@@ -70,9 +70,10 @@ def test_one_patients_findings_give_the_same_answer_as_in_a_table_of_many(loaded
     assert loaded.predict(finding=lines.tolist()[::-1]).iloc[0]["p1"] == pytest.approx(expected["p1"], abs=1e-6)
 
 
-def test_findings_that_the_model_does_not_know_are_named_and_change_nothing(loaded):
-    known = loaded.predict(finding="SIMG2 amplification").iloc[0]
-    with_typo = loaded.predict(finding=["SIMG2 amplification", "KRSA G12C"]).iloc[0]
+def test_findings_that_the_model_does_not_know_are_named_and_change_nothing(loaded, typed):
+    commonest = (typed["gene"] + " " + typed["alteration"]).mode()[0]
+    known = loaded.predict(finding=commonest).iloc[0]
+    with_typo = loaded.predict(finding=[commonest, "KRSA G12C"]).iloc[0]
     assert with_typo["p1"] == known["p1"]
     assert "those in 'KRSA'" in with_typo["flags"]
     assert loaded.predict(finding="KRSA G12C").iloc[0]["status"] == "refused"

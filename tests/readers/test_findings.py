@@ -183,3 +183,10 @@ def test_a_result_that_denies_a_finding_is_not_passed_over(tmp_path):
     (path := tmp_path / "P1.csv").write_text("gene,alteration,result\nEGFR,L858R,Not detected\n")
     with pytest.raises(InputError, match="EGFR L858R Not detected"):
         read_findings(str(path), Hints())
+
+
+def test_a_number_of_copies_must_fit_an_amplification_or_a_deep_deletion():
+    for line in ("PTEN loss (1 copy)", "PTEN loss, copy number 1", "ERBB2 copy number gain, 3 copies"):
+        assert alterations(line) == []
+    assert [one.event for one in alterations("PTEN loss, copy number 0")] == ["loss"]
+    assert [one.event for one in alterations("ERBB2 copy number gain, 12 copies")] == ["amplification"]

@@ -157,6 +157,21 @@ def test_a_reference_gives_the_channels_and_is_not_written_beside(maf, write, ki
     assert list(Path(reference).parent.iterdir()) == [Path(reference)]
 
 
+@pytest.mark.parametrize(
+    ("written", "variant"),
+    [
+        ([(3, "CA", "-"), (4, "AC", "-"), (101, "CA", "-"), (100, "ACA", "A")], [3, "CA", ""]),
+        ([(2, "-", "CA"), (3, "-", "AC"), (102, "A", "ACA")], [2, "", "CA"]),
+        ([(104, "T", "-"), (106, "T", "-")], [104, "T", ""]),
+        ([(106, "-", "A")], [106, "", "A"]),
+        ([(103, "A", "-")], [103, "A", ""]),  # The genome has no A there, so nothing is known of its repeat.
+    ],
+)
+def test_a_reference_moves_an_indel_to_the_start_of_its_repeat(maf, write, written, variant):
+    found = calls(maf(*(change(*row) for row in written)), write(f">1\nGG{'ca' * 50}GTTT\n", "genome.fa"))
+    assert found[["position", "ref", "alt"]].to_numpy().tolist() == [variant] * len(written)
+
+
 @pytest.mark.parametrize("rows", [[change(at, "C", "T") for at in (1, 3, 99)], [{"Chromosome": "7"}]])
 def test_a_reference_of_another_genome_is_refused(maf, write, rows):
     with pytest.raises(InputError, match="genome build"):

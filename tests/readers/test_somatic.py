@@ -8,6 +8,7 @@ from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
 from cupdask.readers.hints import Hints
 from cupdask.readers.mutations.formats import read_mutations
+from cupdask.readers.text.paths import evidence_paths
 
 TWO_TUMOURS = ["##tumor_sample=A", "##tumor_sample=B"]
 UNFILTERED = "##filtering_status=Warning: unfiltered Mutect 2 calls."
@@ -116,11 +117,102 @@ def test_a_table_row_without_reads_of_the_allele_is_left_out_unless_nothing_was_
     assert kept(maf("t_ref_count t_alt_count", "50 5", "50 0", "0 0", "50 NA", "50.0 0.0", "1,500 0")) == [1, 3, 4]
 
 
-def test_funcotators_maf_loses_failed_alleles_and_is_noted(maf):
-    rows = "SITE", "weak_evidence", "base_qual_%2C_strand_bias", "SITE_%7C_weak_evidence"
-    chunk = read(maf("AS_FilterStatus", *rows, above=["#version 2.4", "## source=Funcotator"]))
-    assert chunk.calls["position"].tolist() == [1, 4]
-    assert "--remove-filtered-variants" in chunk.remarks[0]
+def test_funcotators_maf_is_refused_if_it_may_hold_failed_variants(maf):
+    header = ["#version 2.4", "## source=FilterMutectCalls", "## source=Funcotator"]
+    for path in (maf("AS_FilterStatus", "SITE", above=header), maf("AS_FilterStatus", "SITE", "base_qual_%2C_contam")):
+        with pytest.raises(InputError, match="--remove-filtered-variants true"):
+            read(path)
+        assert kept(path, "unfiltered") == [1]
+    for line in ("## GATKCommandLine=<--remove-filtered-variants true>", "## bcftools_viewCommand=view -f .,PASS a"):
+        assert kept(maf("AS_FilterStatus", "SITE", above=[*header, line])) == [1]
+    assert kept(maf("FILTER", "PASS", "germline", above=header)) == [1]
+
+
+def test_rows_that_each_have_their_records_allele_filters_take_them_in_turn(maf):
+    rows = ["SITE_%7C_weak_evidence"] * 4 + ["[base_qual_%2C__%20_strand_bias|SITE]"] * 2 + ["SITE", "SITE|base_qual"]
+    assert kept(maf("AS_FilterStatus", *rows)) == [1, 3, 6, 7, 8]
+
+
+@pytest.mark.parametrize("blank", ["0", "."], ids=["bcftools", "vt"])
+@pytest.mark.parametrize(
+    ("first", "second", "passing"),
+    [
+        ("SITE|weak_evidence", "SITE|weak_evidence", "T"),
+        ("weak_evidence|SITE", "weak_evidence|SITE", "A"),
+        # Cut at the commas, as where the header says Number=A.
+        ("SITE|weak_evidence", "base_qual", "T"),
+        ("SITE|weak_evidence", None, "T"),
+        ("weak_evidence|SITE", None, "A"),
+        ("weak_evidence", "base_qual|SITE", "A"),
+        ("weak_evidence", "base_qual", "A"),
+    ],
+)
+def test_a_split_record_keeps_only_its_passing_allele(write_vcf, blank, first, second, passing):
+    reads = (38, 2) if passing == "T" else (2, 38)
+    records = [
+        f"1 1 . C {alt} . PASS {f'AS_FilterStatus={status};' * bool(status)}TLOD=9 GT:AD:DP {genotype}:60,{n}:100 0/0"
+        for alt, status, genotype, n in zip("TA", (first, second), (f"0/1/{blank}", f"0/{blank}/1"), reads, strict=True)
+    ]
+    for ordered in (records, records[::-1]):
+        assert read(write_vcf(*ordered)).calls["alt"].tolist() == [passing]
+
+
+@pytest.fixture
+def annovar(write):
+    """Save a multianno table. Each row is its position and alleles, and then a VCF's record from REF on."""
+
+    def save(*rows, own=("0.5", ".", "9")):
+        cells = [row.split() for row in rows]
+        body = ([1, at, at, ref, alt, "G", *own, 1, at, ".", *record] for at, ref, alt, *record in cells)
+        return write([["Chr", "Start", "End", "Ref", "Alt", "Gene.refGene", "Otherinfo"], *body], "P1_multianno.txt")
+
+    return save
+
+
+@pytest.mark.parametrize("own", [("0.5", ".", "9"), ()])
+def test_annovars_rows_are_judged_as_their_records_are(annovar, own):
+    several = "CTT C,CT,CTTT . PASS AS_FilterStatus=base_qual|SITE|SITE GT:AD 0/1/2/3:9,4,5,0"
+    path = annovar(
+        "1 C T C T . PASS . GT 0/1",
+        "2 C T C T . PASS . GT 0/0",
+        "3 C T C T . weak . GT 0/1",
+        "4 C T C T . PASS POPAF=0.5 GT 0/1",
+        *(f"{row} {several}" for row in ("5 TT -", "6 T -", "7 - T")),
+        own=own,
+    )
+    assert kept(path) == [1, 6]
+
+
+def test_annovars_table_of_a_pair_needs_the_tumours_column(annovar):
+    path = annovar("1 C T C T . PASS . GT 0/0 0/1", "2 C T C T . PASS . GT 0/1 0/1", "3 C T C T . PASS . GT 0/1 0/0")
+    with pytest.raises(InputError, match=r"genotypes of 2 samples.*--tumour-column"):
+        read(path)
+    assert (kept(path, tumour_column="2"), kept(path, tumour_column="1")) == ([1], [3])
+
+
+@pytest.mark.parametrize("name", ["S1_TMB_Trace.tsv", "S1/S1.tmb.trace.tsv"])
+def test_tso500_loses_the_germline_variants_that_its_trace_marks_but_no_hot_spot(tmp_path, name):
+    rows = {1: "G,p.(Ala1Val)", 2: "G,p.(Ala2Val)", 3: "G,p.(Ala3Val)", 4: "KRAS,p.(Gly12Asp)", 5: "G,p.(Ala5Val)"}
+    path, trace = tmp_path / "P_CombinedVariantOutput.tsv", tmp_path / name
+    path.write_text(
+        "[Analysis Details]\nDNA Sample ID,S1\n\n[Small Variants]\n"
+        "Gene,P-Dot Notation,Chromosome,Genomic Position,Reference Call,Alternative Call\n"
+        + "".join(f"{change},chr1,{at},C,T\n" for at, change in rows.items())
+    )
+    (tmp_path / "S10_TMB_Trace.tsv").write_text("Another sample's")
+    with pytest.raises(InputError, match=r"inherited variants.*S1_TMB_Trace.tsv"):
+        read(str(path))
+    assert kept(str(path), "unfiltered") == [1, 2, 3, 4, 5]
+
+    trace.parent.mkdir(exist_ok=True)
+    marks = {1: "False,False", 2: "True,False", 3: "False,True", 4: "False,True"}
+    header = "Chromosome,Position,RefCall,AltCall,GermlineFilterDatabase,GermlineFilterProxi\n"
+    trace.write_text(header + "".join(f"chr1,{at},C,T,{mark}\n" for at, mark in marks.items()))
+    assert kept(str(path)) == [1, 4, 5]
+    assert evidence_paths([str(tmp_path)]) == ([str(path)], [])
+    trace.write_text(header + "chr2,1,C,T,True,True\n")
+    with pytest.raises(InputError, match="few of the variants"):
+        read(str(path))
 
 
 @pytest.mark.parametrize(

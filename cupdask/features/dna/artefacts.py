@@ -82,5 +82,7 @@ def shifted_hot_spots(calls: pd.DataFrame, n_samples: int, hot_spots: Sequence[V
             if change and change == block.columns[place].change:
                 names[row] = block.columns[place].label
         # One hot spot in its own place shows that the file counts from 1, and that this is another way to the change.
-        names[calls["row"][calls["key"].isin(keys)]] = ""
+        # An indel's key may be that of another spelling, and a typed mutation has no place, so places are looked up.
+        if near.any():
+            names[calls["row"][np.isin(variant_keys(calls), block.keys)]] = ""
     return names

@@ -21,7 +21,7 @@ from cupdask.readers.vocabulary import AMPLIFICATION, CONSEQUENCES, FUSION, LOSS
 FIELDS = list(Alteration._fields)
 ALWAYS_DRIVERS = (*TRUNCATING, PROMOTER, AMPLIFICATION, LOSS, FUSION)  # in a cancer gene; other changes must recur
 
-_TERT_PROMOTER = 1_295_105, 1_295_400  # this stretch of chromosome 5 holds its hot spots on either build
+TERT_PROMOTER = 1_295_105, 1_295_400  # this stretch of chromosome 5 holds its hot spots on either build
 _NOT_LISTED = ("silent", "non_coding")
 
 
@@ -67,7 +67,7 @@ def _mutations(evidence: Evidence) -> pd.DataFrame:
     for place, (text, gene) in enumerate(zip(written.categories[written.codes].tolist(), names, strict=True)):
         if text and events[place] not in _NOT_LISTED and (understood := _understood(text, gene)):
             events[place], changes[place] = understood
-    events[(names == "TERT") & calls["position"].between(*_TERT_PROMOTER).to_numpy() & (changes == "")] = PROMOTER
+    events[(names == "TERT") & calls["position"].between(*TERT_PROMOTER).to_numpy() & (changes == "")] = PROMOTER
     table = _table(calls["row"].to_numpy(), names, events, changes).assign(key=calls["key"].to_numpy())
     return table[~table["event"].isin(_NOT_LISTED) & (table["gene"] != "")]
 

@@ -17,7 +17,7 @@ _FINER_KINDS = {
     MUTATION: ("mutated", "stretch", "codon", "truncated", "in_frame", "variant"),
 }
 # Reports name these by their exon: EGFR's 19, ERBB2's 20, KIT's 11 and MET's 14.
-_USUAL_CHANGES = {
+USUAL_CHANGES = {
     "EGFR in_frame": "E746_A750del",
     "ERBB2 in_frame": "Y772_A775dup",
     "KIT in_frame": "W557_K558del",
@@ -27,7 +27,7 @@ _USUAL_CHANGES = {
 
 def counted_as_typical(listed: pd.DataFrame, featuriser: FindingsFeaturiser, usual: FloatArray) -> csr_array:
     """As `by_finding`, but a vague finding counts in each of its gene's columns by that column's `usual` share."""
-    usual_changes = (listed["gene"] + " " + listed["event"]).map(_USUAL_CHANGES).fillna("")
+    usual_changes = (listed["gene"] + " " + listed["event"]).map(USUAL_CHANGES).fillna("")
     counted = featuriser.by_finding(listed.assign(change=listed["change"].where(listed["change"] != "", usual_changes)))
     is_vague = listed["event"].isin([*_FINER_KINDS, FUSION]) & (listed["change"] == "") & (listed["partner"] == "")
     if not is_vague.any():

@@ -80,7 +80,7 @@ class Study:
         paths = self.tables[kind]
         if kind != "mutations" and len(paths) > 1:
             option = kind.replace("_", "-")
-            raise InputError(f"The study has several tables of {kind}: {some_of(paths)}. Choose one with --{option}.")
+            raise InputError(f"The study has several tables for --{option}: {some_of(paths)}. Give it one of them.")
         return tuple(paths)
 
     def sheet(self, label_column: str | None) -> tuple[pd.DataFrame, list[str]]:

@@ -33,6 +33,13 @@ class Reference:
         known = [name for key, name in self.chromosomes.items() if len(key) <= 2]
         self.build = build_of_lengths({name: len(sequences[name]) for name in known})
 
+    def bases(self, chromosome: str, start: int, stop: int) -> str:
+        """The bases from `start` up to `stop`, counted from 0, in capitals. Those off the end are N."""
+        sequence = self._sequences[self.chromosomes[chromosome]]
+        end = min(stop, len(sequence))
+        with self._lock, reading(self.path):
+            return (sequence[start:end].upper() if start < end else "").ljust(stop - start, "N")
+
     def triplets(self, chromosome: str, positions: NDArray[np.int64]) -> Bases:
         """Code the three bases centred on each 1-based position. Those off the ends are unknown."""
         sequence = self._sequences[self.chromosomes[chromosome]]

@@ -1,44 +1,47 @@
 """Find the fields of mutation calls in ANNOVAR's multianno table."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow.compute as pc
 
-from cupdask.readers.genome.variants import build_mentioned
+from cupdask.errors import InputError
+from cupdask.readers.genome.variants import build_mentioned, trim_alleles
 from cupdask.readers.hints import Hints
 from cupdask.readers.mutations import maf
 from cupdask.readers.mutations.raw import RawCalls
+from cupdask.readers.mutations.vcf.annotators import ANNOVAR_FIELDS
+from cupdask.readers.mutations.vcf.header import VcfHeader
+from cupdask.readers.mutations.vcf.records import as_raw_calls, record_rows
 from cupdask.readers.text.files import plain_file_name
+from cupdask.readers.text.header import without_trailing_blanks
 from cupdask.readers.text.table import Table
 
-
-def _of_any_database(prefix: str) -> tuple[str, ...]:
-    return tuple(f"{prefix}.{database}" for database in ("refGene", "refGeneWithVer", "knownGene", "ensGene"))
-
-
-ANNOTATIONS = {
-    "gene": _of_any_database("Gene"),
-    "consequence": _of_any_database("ExonicFunc"),
-    "other_consequence": _of_any_database("Func"),
-    "protein_change": _of_any_database("AAChange"),
-}
 COLUMNS = {
     "sample": maf.COLUMNS["sample"],
     "chromosome": ("Chr",),
     "position": ("Start",),
     "ref": ("Ref",),
     "alt": ("Alt",),
-    **ANNOTATIONS,
+    **ANNOVAR_FIELDS,
 }
-_FILTER_AFTER_OTHERINFO = 9  # three cells of ANNOVAR's own, and then the VCF's
+_OWN_CELLS = (3, 0)  # before a VCF's, ANNOVAR puts three cells of its own or none
+_FIXED_CELLS = 8  # of a VCF's record, before FORMAT and the samples
+_ALTS = 4
+_VERDICTS = ("filter", "allele_filter", "hot_spot", "status", "genotype", "reads", "in_normal")
 
 
 def read_annovar(table: Table, hints: Hints) -> Iterator[RawCalls]:
     """The rows of a multianno table, whose build is in the file's name."""
     build = build_mentioned(plain_file_name(table.path)) or ""
-    columns = COLUMNS | _vcf_filter(table)
-    for raw in maf.call_columns(table, columns, hints.sample_of(table.path)):
+    record = _vcf_columns(table)
+    header = _vcf_header(record[_FIXED_CELLS + 1 :], table.path, hints)
+    copied = {f"vcf {at}": (name,) for at, name in enumerate(record)}
+    for raw in maf.call_columns(table, COLUMNS | copied, hints.sample_of(table.path)):
+        if copied and len(raw.lines):
+            raw = _judged_as_vcf(raw, list(copied), header, table.path, hints)
         fields = dict(raw.fields)
         if "gene" in fields:
             fields["gene"] = pc.replace_substring_regex(fields["gene"], r"[;,(].*", "")
@@ -47,15 +50,61 @@ def read_annovar(table: Table, hints: Hints) -> Iterator[RawCalls]:
         yield replace(raw, fields=fields, build=build)
 
 
-def _vcf_filter(table: Table) -> dict[str, tuple[str, ...]]:
-    """Name the cells that were copied from a VCF, which older versions leave unnamed, and find its FILTER."""
+def _vcf_columns(table: Table) -> tuple[str, ...]:
+    """The columns that were copied from a VCF, if any. Older versions leave them unnamed, so they get names here."""
     first = next((at for at, name in enumerate(table.names) if name in ("Otherinfo", "Otherinfo1")), None)
     row = next(iter(table.first_rows()), [])
     if first is None:
-        return {}
-    width = max(len(row), len(table.names))
+        return ()
+    width = max(len(without_trailing_blanks(row)), len(table.names))
     extra = (f"Otherinfo{at - first + 1}" for at in range(len(table.names), width))
     table.rename((*table.names, *extra))
-    place = first + _FILTER_AFTER_OTHERINFO
-    is_from_vcf = place < len(row) and row[first + 3] == row[0] and row[first + 4].isdecimal()
-    return {"filter": (table.names[place],)} if is_from_vcf else {}
+    for start in (first + n_own for n_own in _OWN_CELLS):
+        cells = row[start : start + _FIXED_CELLS - 1]
+        if len(cells) == _FIXED_CELLS - 1 and cells[0] == row[0] and re.fullmatch("[A-Za-z]+", cells[3]):
+            # A user may have added columns, such as that of samples, after ANNOVAR's.
+            end = next((at for at in range(start, width) if not table.names[at].startswith("Otherinfo")), width)
+            return table.names[start:end] if end - start >= len(cells) else ()
+    return ()
+
+
+def _vcf_header(genotypes: Sequence[str], path: str, hints: Hints) -> VcfHeader:
+    """What can be told of the VCF's header, which ANNOVAR drops, and with it the names of the samples."""
+    numbers = [str(number) for number in range(1, len(genotypes) + 1)]
+    if len(numbers) < 2:
+        return VcfHeader("", {0 if numbers else None: ""}, (), None, {})
+    if hints.tumour_column not in numbers:
+        raise InputError(
+            f"{path} has the genotypes of {len(numbers)} samples, but not their names, so the tumour cannot be told. "
+            f"Give ANNOVAR's VCF instead, or pass --tumour-column with a number from 1 to {len(numbers)}."
+        )
+    tumour = numbers.index(hints.tumour_column)
+    return VcfHeader("", {tumour: ""}, (1 - tumour,) if len(numbers) == 2 else (), None, {})
+
+
+def _judged_as_vcf(raw: RawCalls, copied: Sequence[str], header: VcfHeader, path: str, hints: Hints) -> RawCalls:
+    """Add what each row's record says of its allele. ANNOVAR gives each allele a row, with the whole record."""
+    columns = (raw.fields[name].to_pylist() for name in ("ref", "alt", *copied))
+    rows = []
+    for line, ref, alt, *cells in zip(raw.lines.tolist(), *columns, strict=True):
+        cells += ["."] * (_FIXED_CELLS - len(cells))
+        of_record = record_rows(path, line, cells, header, None, hints.waived_filters)
+        rows.append(of_record[_own_allele(ref, alt, cells[_ALTS - 1], cells[_ALTS].split(","))])
+    judged = as_raw_calls(rows, header)
+    verdicts = {name: judged.fields[name] for name in _VERDICTS if name in judged.fields}
+    frequencies = np.max([own.frequencies for own in (raw, judged) if own.frequencies is not None], axis=0)
+    return replace(raw, fields={**raw.fields, **verdicts}, frequencies=frequencies)
+
+
+def _own_allele(ref: str, alt: str, record_ref: str, record_alts: Sequence[str]) -> int:
+    """The place among a record's alternate alleles of a row's, which ANNOVAR has trimmed and may have shifted."""
+    if len(record_alts) == 1:
+        return 0
+    ref, alt = trim_alleles(ref.strip("-").upper(), alt.strip("-").upper())[:2]
+
+    def likeness(place: int) -> tuple[bool, bool, bool]:
+        other_ref, other_alt = trim_alleles(record_ref.upper(), record_alts[place].upper())[:2]
+        grows_alike = len(other_alt) - len(other_ref) == len(alt) - len(ref)
+        return grows_alike, (other_ref, other_alt) == (ref, alt), sorted(other_alt) == sorted(alt)
+
+    return max(range(len(record_alts)), key=likeness)

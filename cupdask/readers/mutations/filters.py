@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from urllib.parse import unquote
 
 from cupdask.errors import InputError
 from cupdask.readers.text.cells import is_missing, name_key
@@ -43,12 +42,6 @@ def fails(cell: str, waived: frozenset[str]) -> bool:
 def marks_common(cell: str, waived: frozenset[str]) -> bool:
     """Whether a list of filters says that the allele is common in the population."""
     return bool(_names(cell, waived) & _COMMON)
-
-
-def fails_every_allele(cell: str, waived: frozenset[str]) -> bool:
-    """Whether all alleles fail in Mutect2's AS_FilterStatus, which has a list for each, with | between."""
-    # Funcotator escapes a comma as _%2C_.
-    return all(fails(part, waived) for part in unquote(cell).split("|"))
 
 
 def require_somatic_calls(header: str, path: str, has_normal: bool, waived: frozenset[str]) -> None:

@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 
 from cupdask.errors import InputError
+from cupdask.readers.genome.left_alignment import left_aligned
 from cupdask.readers.genome.reference import open_reference
 from cupdask.readers.genome.reference_check import ReferenceCheck
 from cupdask.readers.hints import Hints, is_anonymous
 from cupdask.readers.mutations import annovar, icgc, maf, plain_tables, tso500
 from cupdask.readers.mutations.calls import CallChunk, one_build, tidy_calls
 from cupdask.readers.mutations.filters import require_somatic_calls
+from cupdask.readers.mutations.funcotator import without_hidden_failures
 from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.vcf.records import is_vcf, read_vcf
 from cupdask.readers.text import workbook
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.files import open_text
 from cupdask.readers.text.header import ColumnNames
+from cupdask.readers.text.paths import is_tmb_trace
 from cupdask.readers.text.table import Table, open_table
 
 # A table is read by the entry that knows most of its columns.
@@ -33,16 +36,12 @@ _TABLES: tuple[tuple[ColumnNames, Callable[[Table, Hints], Iterator[RawCalls]]],
 _KEYS = [{name_key(name) for names in columns.values() for name in names} for columns, _ in _TABLES]
 _HEAD_CHARACTERS = 1 << 12
 _MOST_COMMENT_CHARACTERS = 1 << 22
-_FUNCOTATOR_KEEPS_FAILURES = (
-    "Funcotator's MAF has no FILTER, and holds the variants that failed one unless it was made with "
-    "--remove-filtered-variants; its VCF output keeps the filters"
-)
 
 
 def read_mutations(path: str, reference: str | None = None, hints: Hints | None = None) -> Iterator[CallChunk]:
     """The somatic calls of a file, normalised, in chunks. A table without rows gives none unless its sample is known.
 
-    `reference`, a FASTA or 2bit file, supplies the contexts that the file lacks.
+    `reference`, a FASTA or 2bit file, supplies the contexts that the file lacks, and left-aligns its indels.
     """
     hints = hints or Hints()
     genome = open_reference(reference) if reference else None
@@ -55,8 +54,9 @@ def read_mutations(path: str, reference: str | None = None, hints: Hints | None 
         build = one_build([build, chunk.build], path)
         if build and hints.build and build != hints.build:
             raise InputError(f"{path} is on {build}, but --build says {hints.build}. Give such files separately.")
-        calls = check.with_channels(chunk.calls) if check and len(chunk.calls) else chunk.calls
-        samples = chunk.samples
+        calls, samples = chunk.calls, chunk.samples
+        if genome and check and len(calls):
+            calls = left_aligned(check.with_channels(calls), genome)
         if len(samples) == 1 and (samples[0] in names or (is_anonymous(samples[0]) and samples[0] not in hints.listed)):
             samples = (hints.sample_of(path),)
             calls = calls.assign(sample=pd.Categorical.from_codes(np.zeros(len(calls), int), pd.Index(samples)))
@@ -69,6 +69,8 @@ def _raw_calls(path: str, hints: Hints) -> Iterator[RawCalls]:
     head = "" if path.lower().endswith(workbook.SUFFIXES) else _head(path)
     if is_vcf(path, head):
         return read_vcf(path, hints)
+    if is_tmb_trace(path):
+        raise InputError(f"{path} is only a TMB trace. Give the CombinedVariantOutput, and keep this file beside it.")
     return tso500.read_tso500(path, hints) if tso500.is_tso500(head) else _table_calls(path, head, hints)
 
 
@@ -87,10 +89,7 @@ def _table_calls(path: str, head: str, hints: Hints) -> Iterator[RawCalls]:
             raise InputError(f"{path} is a VCF without its first line. Pass the file as the caller wrote it.")
         ratings = _ratings(table.names)
         _, read = _TABLES[ratings.index(max(ratings))]
-        is_funcotators = re.search(r"^## +(source=)?Funcotator", head, re.M)
-        for raw in read(table, hints):
-            lacks_filters = is_funcotators and "filter" not in raw.fields
-            yield replace(raw, remarks=(_FUNCOTATOR_KEEPS_FAILURES,)) if lacks_filters else raw
+        yield from without_hidden_failures(read(table, hints), head, path, hints.waived_filters)
 
 
 def _ratings(names: Sequence[str]) -> list[int]:

@@ -17,10 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupdask.readers.mutations import filters, population
-from cupdask.readers.mutations.raw import RawCalls
+from cupdask.readers.mutations.allele_filters import failed_alleles
+from cupdask.readers.mutations.raw import Coded, RawCalls
 from cupdask.readers.text.cells import name_key
 
 _NOT_SOMATIC = ("loh", "wildtype", "posttranscriptionalmodification")
+# Without a normal, DRAGEN guesses from databases, or from the allele fractions of neighbouring variants.
+_GUESSED_GERMLINE = ("germlinedb", "germlineproxi")
 _RETRACTED = ("redacted", "invalid", "wildtype")
 
 
@@ -43,15 +46,23 @@ def reasons_against(raw: RawCalls, waived: frozenset[str]) -> dict[str, NDArray[
     in_normal = raw.coded("in_normal").each(bool)
     return {
         # The caller's verdict counts for more than the normal's genotype, which a few tumour reads can change.
-        "germline or not somatic": status.each(_is_not_somatic) | (in_normal & ~is_somatic),
+        "germline or not somatic": _said_not_somatic(raw, status) | (in_normal & ~is_somatic),
         # In a MAF, the status None is that of a call which validation did not confirm.
         "retracted or not confirmed": status.each(lambda word: word == "none")
         | raw.coded("validation").each(lambda cell: name_key(cell) in _RETRACTED),
         "failed the caller's filter": raw.coded("filter").each(lambda cell: filters.fails(cell, waived))
-        | raw.coded("allele_filter").each(lambda cell: filters.fails_every_allele(cell, waived)),
+        | failed_alleles(raw, waived),
         "the tumour lacks the allele": _lacking(raw, is_somatic),
         "common in the population": _common(raw, waived),
     }
+
+
+def _said_not_somatic(raw: RawCalls, status: Coded) -> NDArray[np.bool_]:
+    """A mere guess does not hold against a hot spot."""
+    said = status.each(_is_not_somatic)
+    if len(guessed := np.flatnonzero(status.each(_GUESSED_GERMLINE.__contains__))):
+        said[guessed] = ~_are_hot_spots(raw, guessed)
+    return said
 
 
 def _is_not_somatic(word: str) -> bool:
@@ -84,11 +95,15 @@ def _common(raw: RawCalls, waived: frozenset[str]) -> NDArray[np.bool_]:
         common = common | (raw.frequencies >= population.COMMON_FREQUENCIES).any(axis=1)
         may_be_hot_spot = common & (raw.frequencies[:, population.OVERALL] < population.POLYMORPHISM_FREQUENCY)
     if len(rows := np.flatnonzero(may_be_hot_spot)):
-        genes, changes, marks = (
-            raw.cells(name).take(rows).to_pylist() for name in ("gene", "protein_change", "hot_spot")
-        )
-        common[rows] = [
-            name_key(mark) not in ("y", "yes", "true") and not population.is_hot_spot(gene, change)
+        common[rows] = ~_are_hot_spots(raw, rows)
+    return common
+
+
+def _are_hot_spots(raw: RawCalls, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    genes, changes, marks = (raw.cells(name).take(rows).to_pylist() for name in ("gene", "protein_change", "hot_spot"))
+    return np.array(
+        [
+            name_key(mark) in ("y", "yes", "true") or population.is_hot_spot(gene, change)
             for gene, change, mark in zip(genes, changes, marks, strict=True)
         ]
-    return common
+    )

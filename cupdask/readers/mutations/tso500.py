@@ -1,21 +1,31 @@
-"""Find the small variants in the CombinedVariantOutput of Illumina's TruSight Oncology 500."""
+"""Find the small variants in the CombinedVariantOutput of Illumina's TruSight Oncology 500.
+
+The assay has no normal, so most of them are inherited. The file does not say which, but the sample's TMB trace does.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from io import StringIO
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from cupdask.errors import InputError
+from cupdask.errors import InputError, some_of
+from cupdask.readers.genome.variants import canonical_chromosome
 from cupdask.readers.hints import Hints
 from cupdask.readers.mutations.consequences import short_protein_change
+from cupdask.readers.mutations.filters import UNFILTERED, is_waived
 from cupdask.readers.mutations.maf import call_columns
 from cupdask.readers.mutations.raw import RawCalls
+from cupdask.readers.mutations.somatic import read_count
+from cupdask.readers.records import named_cells
 from cupdask.readers.text.cells import is_missing
-from cupdask.readers.text.files import open_text
-from cupdask.readers.text.header import score_by_names
-from cupdask.readers.text.table import MAX_LINE_CHARACTERS, Table
+from cupdask.readers.text.files import locate, open_text, reading
+from cupdask.readers.text.given import GivenTable
+from cupdask.readers.text.header import match_columns, score_by_names
+from cupdask.readers.text.paths import is_tmb_trace
+from cupdask.readers.text.table import MAX_LINE_CHARACTERS, Table, open_table
 
 COLUMNS = {
     "chromosome": ("Chromosome",),
@@ -26,10 +36,15 @@ COLUMNS = {
     "consequence": ("Consequence(s)",),
     "protein_change": ("P-Dot Notation",),
 }
-_UNMARKED_GERMLINE = (
-    "this table lists germline variants without marking them, so they were kept; "
-    "a VCF with GermlineStatus or population frequencies tells them apart"
-)
+_SITE = ("chromosome", "position", "ref", "alt")
+_TRACE_COLUMNS = {
+    "chromosome": ("Chromosome",),
+    "position": ("Position",),
+    "ref": ("RefCall", "RefAllele"),
+    "alt": ("AltCall", "AltAllele"),
+    "Germline_DB": ("GermlineFilterDatabase", "databaseFilter"),
+    "Germline_Proxi": ("GermlineFilterProxi", "proxiFilter"),
+}
 _SECTION = re.compile(r'^[ "]*\[Small Variants\].*\n', re.M | re.I)
 _NEXT_SECTION = re.compile(r'^[ "]*\[', re.M)
 _NO_VARIANT = re.compile(r'^[ "]*NA[\t,;" ]*$', re.M)
@@ -51,15 +66,58 @@ def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
             "Pass the CombinedVariantOutput as the TruSight Oncology software wrote it."
         )
     details = text[: section.end()]
-    sample = hints.sample_of(path, _sample(details, path))
+    stated = _sample(details, path)
     rows = _NO_VARIANT.sub("", _NEXT_SECTION.split(text[section.end() :])[0])
     table = Table(path, StringIO(rows), score_by_names(COLUMNS), details.count("\n"))
-    for raw in call_columns(table, COLUMNS, sample):
+    for raw in call_columns(table, COLUMNS, hints.sample_of(path, stated)):
         fields = dict(raw.fields)
+        if len(raw.lines) and (trace := _trace_of(path, stated, hints)):
+            fields["status"] = _statuses(raw, trace, path)
         if "protein_change" in fields:
             changes = raw.coded("protein_change").rewritten(short_protein_change)
             fields["protein_change"] = pc.take(changes.values, changes.codes)
-        yield replace(raw, fields=fields, remarks=(_UNMARKED_GERMLINE,))
+        yield replace(raw, fields=fields)
+
+
+def _trace_of(path: str, sample: str, hints: Hints) -> str | None:
+    """The sample's TMB trace, which Illumina's software puts beside the file, or into a folder named after the DNA."""
+    filesystem, name = locate(path)
+    folder, traces = name.rpartition("/")[0], []
+    with reading(path):
+        for place in () if isinstance(path, GivenTable) else (f"{folder}/", f"{folder}/{sample}"):
+            names = filesystem.ls(place, detail=False) if filesystem.isdir(place) else ()
+            traces += [name for name in names if is_tmb_trace(name, sample)]
+    if traces:
+        return filesystem.unstrip_protocol(min(traces)) if "://" in path else min(traces)
+    if is_waived(UNFILTERED, hints.waived_filters):
+        return None
+    raise InputError(
+        f"{path} lists inherited variants without marking them. Put the sample's TMB trace, which does, into the same "
+        f"folder: {sample}_TMB_Trace.tsv or {sample}.tmb.trace.tsv. "
+        f"If you have taken them out yourself, pass --waive-filter {UNFILTERED}."
+    )
+
+
+def _statuses(raw: RawCalls, trace: str, path: str) -> pa.Array:
+    """What the trace says of each row: why it is taken for germline, or nothing."""
+    with open_table(trace, score_by_names(_TRACE_COLUMNS)) as table:
+        places = match_columns(table.names, _TRACE_COLUMNS, trace)
+        if missing := [names[0] for field, names in _TRACE_COLUMNS.items() if field not in places]:
+            raise InputError(f"{trace} has no column {some_of(missing)}. Give it as the software wrote it.")
+        cells = named_cells(table, places)
+    said = {}
+    for row in cells.to_dict("records"):
+        marks = (mark for mark in ("Germline_DB", "Germline_Proxi") if row[mark].lower() in ("true", "1"))
+        said[_variant(*(row[name] for name in _SITE))] = next(marks, "")
+    variants = list(map(_variant, *(raw.fields[name].to_pylist() for name in _SITE)))
+    if 2 * len(said.keys() & variants) < min(len(said), len(set(variants))) or not said:
+        raise InputError(f"{trace} has few of the variants of {path}. Check that both are whole, and of one analysis.")
+    return pa.array([said.get(variant, "") for variant in variants], pa.string())
+
+
+def _variant(chromosome: str, position: str, ref: str, alt: str) -> tuple[str, ...]:
+    """Either file may have passed through a spreadsheet."""
+    return canonical_chromosome(chromosome), str(read_count(position)), ref.upper(), alt.upper()
 
 
 def _sample(details: str, path: str) -> str:

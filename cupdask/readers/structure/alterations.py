@@ -62,6 +62,11 @@ _REWRITES = [
 ]
 _BETWEEN_WORDS = re.compile(r"[\s,;()\[\]|]+|(?<!:):(?!:)|(?<=VAF)=")
 _NEGATIVE = re.compile(r"\(-\)|\s-$|(?<![\d.])0(\.0+)? ?%")
+_COPIES = re.compile(
+    r"(?<![\w.-])(\d+(?:\.\d+)?) ?cop(?:y|ies)\b(?! number)|\b(?:copy number|copies|cn)[ :]*(\d+(?:\.\d+)?)(?![\w.%])",
+    re.IGNORECASE,
+)
+_FEWEST_AMPLIFIED = 4  # copies
 _WITH_ALIAS = re.compile(r"(?P<gene>[\w-]+) \((?P<alias>[A-Z][A-Z0-9-]+)\)(?P<rest> .+)")
 _TRANSCRIPT = re.compile(r"(N[MP]_|ENS[TP])[\d.]+", re.IGNORECASE)
 _NUMBER = re.compile(r"[\d.]+%?|\d+-\d+|-|\++")
@@ -107,7 +112,16 @@ def alterations(line: str) -> list[Alteration]:
     genes = list(dict.fromkeys(name for name in words.names[1:] if name != words.names[0])) or named
     if not set(genes) <= set(named) or not all(map(_GENE.fullmatch, genes)):
         return []
-    return [Alteration(gene, *event) for gene in genes for event in _events(gene, words)]
+    found = [Alteration(gene, *event) for gene in genes for event in _events(gene, words)]
+    return [] if _is_of_one_copy(line, {one.event for one in found}) else found
+
+
+def _is_of_one_copy(line: str, events: set[str]) -> bool:
+    """Whether a line's number of copies shows that its loss is no deep deletion, or its gain no amplification."""
+    if not (stated := _COPIES.search(line)):
+        return False
+    copies = float(stated[1] or stated[2])
+    return (LOSS in events and copies >= 1) or (AMPLIFICATION in events and copies < _FEWEST_AMPLIFIED)
 
 
 def _sorted_words(line: str) -> _Words:

@@ -67,6 +67,6 @@ def _understood(line: str, path: str, number: int) -> list[Alteration]:
     if line and not found:
         raise InputError(
             f"{path}, line {number}: cannot read the finding {some_of([line])}. Write a gene and its alteration, "
-            f"as in {_EXAMPLES}. Leave out what was not found, and scores such as TMB."
+            f"as in {_EXAMPLES}. Leave out what was not found, gains and losses of one copy, and scores such as TMB."
         )
     return found

@@ -20,30 +20,41 @@ _COMPANION = re.compile(
 )
 # What Salmon, kallisto, RSEM, Cufflinks, featureCounts, STAR, Arriba and GDC's client write beside their results.
 _BY_PRODUCT = re.compile(
-    r"(\.(json|log|h5|parcel|summary|bam|bai|stats|html|gtf)|/annotations\.txt|Log\.(\w+\.)?out|SJ\.out\.tab)$"
+    r"(\.(json|log|h5|parcel|summary|bam|bai|stats|html|gtf|avinput)|/annotations\.txt|Log\.(\w+\.)?out|SJ\.out\.tab)$"
     r"|/(aux_info/.*|(libParams|logs|[^/]*\.stat)/[^/]*)$"
     r"|fusions\.discarded\.tsv(\.gz)?$"
 )
-_OF_TRANSCRIPTS = {
+_TMB_TRACE = re.compile(r"(?:^|/)([^/]*)[._]tmb[._]trace\.tsv(\.gz)?$", re.IGNORECASE)
+# A file is passed over if the one that it maps to is there too.
+_SUPERSEDED = {
     "quant.sf": "quant.genes.sf",
     ".isoforms.results": ".genes.results",
     "isoforms.fpkm_tracking": "genes.fpkm_tracking",
+    "_multianno.txt": "_multianno.vcf",
 }
 
 
 def evidence_paths(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     """List the files of evidence that `paths` name, and those that are passed over.
 
-    These are programs' by-products, and tables of transcripts whose genes' table is there too.
+    These are programs' by-products, and tables that say less than another beside them: those of transcripts, and
+    ANNOVAR's. TMB traces are in neither list, since the reader of TruSight Oncology's files looks for them itself.
     """
     files = expand_paths(paths)
+    files = [path for path in files if not is_tmb_trace(path)] or files
     present = set(files)
 
-    def has_table_of_genes(path: str) -> bool:
-        return any(mark in path and path.replace(mark, genes) in present for mark, genes in _OF_TRANSCRIPTS.items())
+    def is_superseded(path: str) -> bool:
+        return any(mark in path and path.replace(mark, other) in present for mark, other in _SUPERSEDED.items())
 
-    evidence = [path for path in files if not _BY_PRODUCT.search(path) and not has_table_of_genes(path)] or files
+    evidence = [path for path in files if not _BY_PRODUCT.search(path) and not is_superseded(path)] or files
     return evidence, sorted(present.difference(evidence))
+
+
+def is_tmb_trace(path: str, sample: str = "") -> bool:
+    """Whether a file is named as TruSight Oncology 500's TMB trace is: that of `sample`, if one is given."""
+    named = _TMB_TRACE.search(path)
+    return named is not None and sample in ("", named[1])
 
 
 def expand_paths(paths: Sequence[str]) -> list[str]:

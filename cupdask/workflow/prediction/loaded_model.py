@@ -10,6 +10,7 @@ from cupdask.cohort.store import open_cohort
 from cupdask.ingestion.input_files import InputFiles
 from cupdask.options import Cluster, Inputs, Location, ModelLocation, Source, WorkerCount, checked, executor_for
 from cupdask.report.patient.page import PatientReports
+from cupdask.sampling.labels import OTHER
 from cupdask.workflow.applying import is_small
 from cupdask.workflow.prediction.judge import Judge
 from cupdask.workflow.prediction.lines import Lines
@@ -44,8 +45,8 @@ class LoadedModel:
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The cancer types that it knows."""
-        return self._judge.saved.model.classes
+        """The cancer types that it can name. The pooled rare ones, `other`, are not among them."""
+        return tuple(name for name in self._judge.saved.model.classes if name != OTHER)
 
     def predict(self, cohort: Any = None, **options: Any) -> pd.DataFrame:
         """A row for each sample, with the columns of predictions.tsv."""
@@ -101,9 +102,8 @@ def _table(block: Block, judge: Judge) -> pd.DataFrame:
 
 def _probabilities(block: Block, judge: Judge) -> pd.DataFrame:
     evidence, predictions = judge.answer(block)
-    table = pd.DataFrame(predictions.probabilities, pd.Index(evidence.samples["sample"]), list(predictions.classes))
-    table.loc[predictions.flags.refused] = float("nan")
-    return table
+    probabilities = predictions.without_refused().probabilities
+    return pd.DataFrame(probabilities, pd.Index(evidence.samples["sample"]), list(predictions.classes))
 
 
 def _lines(block: Block, judge: Judge) -> list[dict[str, Any]]:

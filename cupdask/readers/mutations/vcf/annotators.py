@@ -5,8 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from cupdask.readers.mutations.annovar import ANNOTATIONS
 from cupdask.readers.mutations.population import frequency_fields
+
+_ANNOVAR_DATABASES = ("refGene", "refGeneWithVer", "knownGene", "ensGene")
+_ANNOVAR_PREFIXES = {
+    "gene": "Gene",
+    "consequence": "ExonicFunc",
+    "other_consequence": "Func",
+    "protein_change": "AAChange",
+}
+# These name the keys of ANNOVAR's VCF, and the columns of its table.
+ANNOVAR_FIELDS = {
+    field: tuple(f"{prefix}.{database}" for database in _ANNOVAR_DATABASES)
+    for field, prefix in _ANNOVAR_PREFIXES.items()
+}
 
 # Cuts INFO, or its field of a given key, into entries: a list of cells for each transcript, in the layout's order.
 Cutter = Callable[[str, str, Sequence[str]], list[list[str]]]
@@ -102,7 +114,7 @@ def _repeated_keys(info: str, key: str, names: Sequence[str]) -> list[list[str]]
 
 
 def _escaped(field: str) -> list[str]:
-    return [re.escape(name) for name in ANNOTATIONS[field]]
+    return [re.escape(name) for name in ANNOVAR_FIELDS[field]]
 
 
 # Of several in one file, the earliest is read.

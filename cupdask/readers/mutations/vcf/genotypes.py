@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from cupdask.readers.mutations import allele_filters
 from cupdask.readers.mutations.somatic import Genotype
 
 # INFO's fields or a sample's, as text. That of a flag is empty.
@@ -33,12 +34,13 @@ def value_of_allele(fields: Fields, key: str, alleles: Sequence[str], number: in
     return found[number - 1] if len(found) == len(alleles) - 1 else ""
 
 
-def allele_filter(info: Fields, alleles: Sequence[str], number: int) -> str:
-    """The allele's own part of Mutect2's AS_FilterStatus, or all of it if the record was split after filtering."""
-    if not (whole := info.get("AS_FilterStatus")):
+def allele_filter(info: Fields, columns: Sequence[str], tumour: int | None, alleles: Sequence[str], number: int) -> str:
+    """The allele's own part of Mutect2's AS_FilterStatus. `columns` are FORMAT, and then each sample's."""
+    # TLOD marks a record as Mutect2's, though a split may have dropped the field.
+    if allele_filters.KEY not in info and "TLOD" not in info:
         return ""
-    parts = whole.split("|")
-    return parts[number - 1] if len(parts) == len(alleles) - 1 else whole
+    sample = {} if tumour is None else dict(zip(columns[0].split(":"), columns[tumour + 1].split(":"), strict=False))
+    return allele_filters.own_filters(info.get(allele_filters.KEY, ""), sample, len(alleles) - 1, number)
 
 
 def record_status(info: Fields, alleles: Sequence[str], number: int) -> str:

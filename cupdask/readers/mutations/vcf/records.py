@@ -33,9 +33,8 @@ _FIELDS = (
     *Support._fields,
     *Effect._fields,
 )
-_INFO_KEYS = frozenset(
-    ("SOMATIC", "SS", "STATUS", "GermlineStatus", "AS_FilterStatus", "HOTSPOT", "hotspot", "POPAF", "ALLELE_END")
-)
+_VERDICTS = ("SOMATIC", "SS", "STATUS", "GermlineStatus", "AS_FilterStatus")
+_INFO_KEYS = frozenset((*_VERDICTS, "TLOD", "HOTSPOT", "hotspot", "POPAF", "ALLELE_END"))
 _NO_EFFECT = Effect()
 _SITE = re.compile(r"[^\t]+\t\d+\t")
 
@@ -58,15 +57,10 @@ def read_vcf(path: str, hints: Hints) -> Iterator[RawCalls]:
                 n_lines += 1
                 if line.strip():
                     cells = _cells(line.rstrip(), len(columns), n_lines, path)
-                    try:
-                        rows += _rows(n_lines, cells, header, effects, hints.waived_filters)
-                    except ValueError as error:
-                        raise InputError(
-                            f"{path}, line {n_lines}: the record is not valid VCF ({error}). bcftools view says more."
-                        ) from None
+                    rows += record_rows(path, n_lines, cells, header, effects, hints.waived_filters)
             if rows:
                 has_records = True
-                yield _raw_calls(rows, header)
+                yield as_raw_calls(rows, header)
     if not has_records:
         yield RawCalls.without_rows(tuple(header.tumours.values()), header.build)
 
@@ -100,6 +94,18 @@ def _cells(line: str, width: int, number: int, path: str) -> list[str]:
     return cells
 
 
+def record_rows(
+    path: str, line: int, cells: list[str], header: VcfHeader, effects: Effects | None, waived: frozenset[str]
+) -> list[tuple[Any, ...]]:
+    """The rows of one record, for `as_raw_calls`: for each alternate allele in turn, one for each tumour."""
+    try:
+        return list(_rows(line, cells, header, effects, waived))
+    except ValueError as error:
+        raise InputError(
+            f"{path}, line {line}: the record is not valid VCF ({error}). bcftools view says more."
+        ) from None
+
+
 def _rows(
     line: int, cells: list[str], header: VcfHeader, effects: Effects | None, waived: frozenset[str]
 ) -> Iterator[tuple[Any, ...]]:
@@ -114,7 +120,7 @@ def _rows(
         allele_filter = status = ""
         if info:
             _add_frequencies(frequencies, info, header, alleles, number)
-            allele_filter = genotypes.allele_filter(info, alleles, number)
+            allele_filter = genotypes.allele_filter(info, cells[8:], next(iter(header.tumours)), alleles, number)
             status = genotypes.record_status(info, alleles, number)
         variant = chromosome, position, ref, alleles[number], allele_filter, hot_spot
         for column, sample in header.tumours.items():
@@ -147,7 +153,8 @@ def _add_frequencies(found: list[float], info: Fields, header: VcfHeader, allele
         found[population.OVERALL] = max(found[population.OVERALL], 10 ** -abs(float(exponent)))
 
 
-def _raw_calls(rows: Sequence[tuple[Any, ...]], header: VcfHeader) -> RawCalls:
+def as_raw_calls(rows: Sequence[tuple[Any, ...]], header: VcfHeader) -> RawCalls:
+    """Some of the rows that `record_rows` gave."""
     samples = tuple(header.tumours.values())
     lines, frequencies, *columns = zip(*rows, strict=True)
     fields = {name: pa.array(column, pa.string()) for name, column in zip(_FIELDS, columns, strict=True) if any(column)}
