@@ -183,6 +183,12 @@ def test_annovars_rows_are_judged_as_their_records_are(annovar, own):
     assert kept(path) == [1, 6]
 
 
+def test_annovars_copied_columns_are_found_in_any_order_and_case_and_with_the_sample_named(write):
+    header = ["Chr", "Start", "Ref", "Alt", "Gene.refGene", *(f"OTHERINFO{number}" for number in range(1, 13)), "T1"]
+    rows = [f"1 {at} C T G 0.5 . 9 1 {at} . C T . PASS . GT {gt}".split() for at, gt in ((1, "0/0"), (2, "0/1"))]
+    assert kept(write([row[::-1] for row in (header, *rows)])) == [2]
+
+
 def test_annovars_table_of_a_pair_needs_the_tumours_column(annovar):
     path = annovar("1 C T C T . PASS . GT 0/0 0/1", "2 C T C T . PASS . GT 0/1 0/1", "3 C T C T . PASS . GT 0/1 0/0")
     with pytest.raises(InputError, match=r"genotypes of 2 samples.*--tumour-column"):

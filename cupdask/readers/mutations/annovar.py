@@ -15,6 +15,7 @@ from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.vcf.annotators import ANNOVAR_FIELDS
 from cupdask.readers.mutations.vcf.header import VcfHeader
 from cupdask.readers.mutations.vcf.records import as_raw_calls, record_rows
+from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.files import plain_file_name
 from cupdask.readers.text.header import without_trailing_blanks
 from cupdask.readers.text.table import Table
@@ -30,6 +31,9 @@ COLUMNS = {
 _OWN_CELLS = (3, 0)  # before a VCF's, ANNOVAR puts three cells of its own or none
 _FIXED_CELLS = 8  # of a VCF's record, before FORMAT and the samples
 _ALTS = 4
+_OTHER_INFO = re.compile(r"otherinfo(\d*)")
+_RECORD = re.compile(r"[^\t]+\t\d[^\t]*\t[^\t]*\t[A-Za-z]+\t[^\t]+\t[^\t]*\t")  # from CHROM up to FILTER
+_GENOTYPE = re.compile(r"[\d.]([/|][\d.])+(:|$)")
 _VERDICTS = ("filter", "allele_filter", "hot_spot", "status", "genotype", "reads", "in_normal")
 
 
@@ -50,22 +54,25 @@ def read_annovar(table: Table, hints: Hints) -> Iterator[RawCalls]:
         yield replace(raw, fields=fields, build=build)
 
 
-def _vcf_columns(table: Table) -> tuple[str, ...]:
-    """The columns that were copied from a VCF, if any. Older versions leave them unnamed, so they get names here."""
-    first = next((at for at, name in enumerate(table.names) if name in ("Otherinfo", "Otherinfo1")), None)
-    row = next(iter(table.first_rows()), [])
-    if first is None:
-        return ()
-    width = max(len(without_trailing_blanks(row)), len(table.names))
-    extra = (f"Otherinfo{at - first + 1}" for at in range(len(table.names), width))
-    table.rename((*table.names, *extra))
-    for start in (first + n_own for n_own in _OWN_CELLS):
-        cells = row[start : start + _FIXED_CELLS - 1]
-        if len(cells) == _FIXED_CELLS - 1 and cells[0] == row[0] and re.fullmatch("[A-Za-z]+", cells[3]):
-            # A user may have added columns, such as that of samples, after ANNOVAR's.
-            end = next((at for at in range(start, width) if not table.names[at].startswith("Otherinfo")), width)
-            return table.names[start:end] if end - start >= len(cells) else ()
-    return ()
+def _vcf_columns(table: Table) -> list[str]:
+    """The columns that were copied from a VCF, in its order, if there are any."""
+    rows = [without_trailing_blanks(row) for row in table.first_rows()]
+    _name_other_info(table, max(map(len, rows), default=0))
+    numbered = ((_OTHER_INFO.fullmatch(name_key(name)), name) for name in table.names)
+    others = [name for _, name in sorted((int(number[1] or 1), name) for number, name in numbered if number)]
+    for cells in (dict(zip(table.names, row, strict=False)) for row in rows):
+        for record in (others[n_own:] for n_own in _OWN_CELLS):
+            if _RECORD.match("\t".join(cells.get(name, "") for name in record)):
+                # A user may have given the samples' columns their names again.
+                renamed = [name for name, cell in cells.items() if name not in others and _GENOTYPE.match(cell)]
+                return record + renamed if len(record) > _FIXED_CELLS else record
+    return []
+
+
+def _name_other_info(table: Table, width: int) -> None:
+    """Older versions of ANNOVAR name only the first of these columns, which is the last of the header."""
+    if name_key(table.names[-1]) in ("otherinfo", "otherinfo1"):
+        table.rename((*table.names, *(f"Otherinfo{number + 2}" for number in range(width - len(table.names)))))
 
 
 def _vcf_header(genotypes: Sequence[str], path: str, hints: Hints) -> VcfHeader:
