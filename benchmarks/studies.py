@@ -124,7 +124,7 @@ arguments = parser.parse_args()
 url = arguments.out / "studies.zarr"
 if not url.exists():
     inputs = {"mutations": STUDIES / "maf", "segments": STUDIES / "segments", "copy_number": STUDIES / "copy_number"}
-    cupdask.ingest(url, samples=STUDIES / "samples.tsv", assessed="mutations", **inputs)
+    cupdask.ingest(url, samples=STUDIES / "samples.tsv", **inputs)
 saved, cohort = load_model(locate_model(arguments.model)), open_cohort(url)
 print(by_evidence(saved, cohort).to_string(), end="\n\n")
 table = outcomes(saved, cohort, predict_samples(saved, cohort, cohort.everyone(), InProcess(), as_test=True))

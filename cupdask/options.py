@@ -120,7 +120,6 @@ class Inputs(Options):
     build: Build | None = None
     tumour_column: Text | None = None
     waive_filter: Names | None = None
-    assessed: Names | None = None
     quantity: Text | None = None
     label_column: Text | None = None
     finding: Annotated[tuple[Text, ...], BeforeValidator(_as_list)] = ()

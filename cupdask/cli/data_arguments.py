@@ -47,13 +47,6 @@ def input_options(parser: ArgumentParser) -> None:
         action="extend",
         help="keep mutations that failed these filters; 'unfiltered' accepts a file that is refused as unfiltered",
     )
-    group.add_argument(
-        "--assessed",
-        metavar="KIND",
-        nargs="+",
-        action="extend",
-        help="fusions, or mutations on a panel: every sample was searched for these, so one without a row has none",
-    )
     group.add_argument("--quantity", metavar="COLUMN", help="the column to read from a sample's own expression file")
     patient = parser.add_argument_group("one patient, in place of a sheet")
     patient.add_argument("--sample", metavar="ID", help="the sample that all the files describe")

@@ -16,8 +16,8 @@ from cupdask.cohort.translations import Translations
 from cupdask.cohort.writing.assembly import BlockPlan, block_starts, file_ids, write_block
 from cupdask.cohort.writing.staging import spans_by_block
 from cupdask.errors import InputError, some_of
-from cupdask.evidence.kinds import EXPRESSION, KINDS, MUTATIONS, Kind, kinds_by_option, words_for
-from cupdask.ingestion.assessed import stated_in_sheet
+from cupdask.evidence.kinds import EXPRESSION, KINDS, MUTATIONS, Kind, words_for
+from cupdask.ingestion.assessed import assessed_for
 from cupdask.ingestion.ingest_report import IngestReport
 from cupdask.ingestion.input_files import InputFiles, Staged
 from cupdask.ingestion.listing import Listing, found_samples, sheet_source
@@ -88,7 +88,6 @@ def plan_batch(
     cohort: Cohort, name: str, files: InputFiles, listing: Listing, executor: Executor, url: str | None
 ) -> BatchPlan:
     """Read and check the files of a batch for `cohort`, which is to be written at `url` or else kept in memory."""
-    _check_declared(files)
     sheet, scratch = listing.sheet, url and _scratch(url, name)
     reading = Reading.of(files.inputs, cohort, sheet, files.kinds, files.to_predict)
     staged = files.stage(scratch, reading, executor)
@@ -104,10 +103,12 @@ def plan_batch(
     sheet, panels = _with_panels(sheet, listing.panels, reading.translations.symbols, notes)
     sequenced = np.zeros(len(sheet), bool)
     if MUTATIONS in staged.samples:
-        sequenced = _sequenced(sheet, staged, files, listing, notes)
+        sequenced = _sequenced(sheet, staged, listing.sequenced, notes)
 
     assessed = {MUTATIONS: sequenced} | {
-        kind: _assessed(KINDS[kind], sheet, staged, files, notes) for kind in staged.samples if KINDS[kind].events
+        kind: _assessed(KINDS[kind], sheet, staged, sheet_source(files), notes)
+        for kind in staged.samples
+        if KINDS[kind].events
     }
 
     starts = block_starts(_rows_by_sample(staged, sheet))
@@ -200,59 +201,34 @@ def _may_name_nobody(kind: str, staged: Staged) -> bool:
     return kind in staged.cohort_wide and (not in_files or not all(map(in_files.isdisjoint, others)))
 
 
-def _check_declared(files: InputFiles) -> None:
-    """--assessed speaks of files that are given, and of kinds of which a sample can have none."""
-    possible = [option for option, kind in kinds_by_option().items() if option == MUTATIONS or kind.events]
-    for option in files.inputs.assessed or ():
-        if option not in possible:
-            raise InputError(f"--assessed takes {some_of(possible)}, and not {option!r}.")
-        if option not in files.kinds:
-            raise InputError(f"--assessed {option} says how to read the files of --{option}, but none is given.")
-
-
-def _assessed(kind: Kind, sheet: pd.DataFrame, staged: Staged, files: InputFiles, notes: list[str]) -> BoolArray:
-    """Who was searched for a kind of event. A file lists what was found, and not where nothing was."""
-    ids, source = file_ids(sheet, kind.name), sheet_source(files)
-    found, is_declared = ids.isin(staged.samples[kind.name]), kind.option in (files.inputs.assessed or ())
-    stated, assessed = stated_in_sheet(kind.name, sheet, source), found | is_declared
-    remedy = (
-        f"If all were searched, pass --assessed {kind.option}; the sheet's {kind.name}_assessed can say it of each."
-    )
-    if stated:
-        assessed = (assessed | stated[0]) & ~stated[1]
-    # Either guess would teach a model that the event is rarer, or commoner, than it is.
-    elif kind.name in staged.cohort_wide and not files.to_predict and not assessed.all():
-        raise InputError(
-            f"The files of {kind.words} have no row for {_samples(ids[~assessed])}, which may have none or may not "
-            f"have been searched. {remedy}"
-        )
-    if (unknown := ~assessed & ~found).any():
-        notes.append(f"In no file of {kind.words}, so with those unmeasured: {_samples(ids[unknown])}.")
-        notes += [remedy] if kind.name in staged.cohort_wide and not stated else []
+def _assessed(kind: Kind, sheet: pd.DataFrame, staged: Staged, source: str, notes: list[str]) -> BoolArray:
+    """Who was searched for a kind of event, with notes on those for whom the files alone do not tell."""
+    ids, in_files = file_ids(sheet, kind.name), staged.samples[kind.name]
+    found, assessed = ids.isin(in_files), assessed_for(kind, sheet, in_files, kind.name in staged.cohort_wide, source)
     groups = {
-        f"Searched for {kind.words}, and with none": assessed & ~found,
-        f"Left out of the {kind.words} files, as not assessed according to the sheet": ~assessed & found,
+        f"In no {kind.name} file, and taken to have none": assessed & ~found,
+        f"Not assessed, so with {kind.words} unmeasured": ~assessed & ~found,
+        f"Left out of the {kind.name} files, as not assessed according to the sheet": ~assessed & found,
     }
     notes += [f"{words}: {_samples(ids[chosen])}." for words, chosen in groups.items() if chosen.any()]
     return assessed.to_numpy()
 
 
-def _sequenced(sheet: pd.DataFrame, staged: Staged, files: InputFiles, listing: Listing, notes: list[str]) -> BoolArray:
-    """A panel often finds no mutation, and its sample then has no row. But so has one that was never sequenced.
+def _sequenced(sheet: pd.DataFrame, staged: Staged, stated: frozenset[str] | None, notes: list[str]) -> BoolArray:
+    """A panel often finds no mutation, and a cohort-wide file then has no row. Any other absence is unknown.
 
-    So a sample without a row is unmeasured, unless the sheet, a study's list or --assessed says otherwise.
+    Where a study has `stated` which samples were sequenced, that decides instead.
     """
     ids, on_panel = file_ids(sheet, MUTATIONS), _on_panel(sheet)
     found = ids.isin(staged.calls.samples)
-    quiet = ids.isin(listing.sequenced or ()) | (on_panel & (MUTATIONS in (files.inputs.assessed or ())))
-    if stated := stated_in_sheet(MUTATIONS, sheet, sheet_source(files)):
-        quiet = (quiet | stated[0]) & ~stated[1]
-    if (quiet := quiet & ~found).any():
-        notes.append(f"Sequenced, and without a mutation: {_samples(ids[quiet])}.")
+    if stated is None:
+        quiet, reason = ~found & on_panel & ids[on_panel].isin(staged.calls.in_shared_files).any(), "On a panel"
+    else:
+        quiet, reason = ~found & ids.isin(stated), "Listed as sequenced"
+    if quiet.any():
+        notes.append(f"{reason} and in no mutation file, so without a mutation: {_samples(ids[quiet])}.")
     if (unknown := ~found & ~quiet).any():
         notes.append(f"In no mutation file, so with DNA unmeasured: {_samples(ids[unknown])}.")
-        if (unknown & on_panel).any() and not stated and listing.sequenced is None:
-            notes.append("If their panels were sequenced and found nothing, pass --assessed mutations.")
     emptied = ids.isin(staged.calls.with_rows.difference(*(piece.samples for piece in staged.calls.pieces)))
     if emptied.any():
         notes.append(

@@ -34,7 +34,7 @@ class Staged:
     """By kind of evidence: the staged pieces, and every id that the files named, listed or not.
 
     `remarks` has the files of each, and `gene_lists` an expression file for each list of genes. `builds` has a file
-    of records for each genome build, and `cohort_wide` the kinds of which some file is not one sample's own.
+    of records for each genome build, and `cohort_wide` the kinds of which some file speaks for the whole batch.
     `by_file` has, for each kind, the ids that each of its files named.
     """
 

@@ -57,11 +57,6 @@ class Predictions(Rowwise):
         """With these flags in place of its own, and no call where they refuse."""
         return replace(self, flags=flags, called=self.called & ~flags.refused)
 
-    def without_refused(self) -> "Predictions":
-        """The same, but a refused sample has no probabilities and no set, since those would look like an answer."""
-        refused = self.flags.refused[:, None]
-        return replace(self, probabilities=np.where(refused, np.nan, self.probabilities), sets=self.sets & ~refused)
-
     def table(self, ids: pd.Series) -> pd.DataFrame:
         """The columns of predictions.tsv, but for the model."""
         scored, names, rows = self.scored, np.array(self.classes, object), np.arange(len(ids))

@@ -19,9 +19,8 @@ SAMPLE_COLUMNS = ("sample", "sample_id", "tumor_sample_barcode", "tumour_sample_
 class Records:
     """What one file holds. `rows` has the column `sample`, then those of its kind of evidence.
 
-    `samples` are those that the file describes, even with no row. A `cohort_wide` file is not one sample's
-    own, and so may pass over those with nothing. `build` is that of its positions, if it is known, and `remarks` are
-    for the user.
+    `samples` are those that the file describes, even with no row. A `cohort_wide` file also speaks for
+    samples that it does not name. `build` is that of its positions, if it is known, and `remarks` are for the user.
     """
 
     rows: pd.DataFrame

@@ -32,7 +32,7 @@ def on_panel(predict, new_dna):
             "mutations": maf[maf["Hugo_Symbol"].isin(gene_names(size))].drop(columns="CONTEXT"),
         }
         panels = {"panels": pd.DataFrame({"panel": assay, "gene": gene_names(size)})} if declared else {}
-        table = predict(tables | panels, model, assessed="mutations")
+        table = predict(tables | panels, model)
         return table.assign(right=table["top1"] == new_dna["samples"]["cancer_type"], called=table["call"] != "")
 
     return on_panel

@@ -82,15 +82,15 @@ def test_an_answer_from_expression_alone_says_which_types_it_cannot_name(profile
     assert not predict(patients, profiled).query("evidence == 'both'")["flags"].str.contains("cannot name").any()
 
 
-def test_counts_and_rates_of_one_sample_give_the_same_answer(profiled, probabilities, patients):
+def test_counts_and_rates_of_one_sample_give_the_same_answer(profiled, predict, patients):
     tables = without(patients, "mutations")
     lengths = np.random.default_rng(0).lognormal(0, 0.7, len(tables["expression"]))
     as_given, rescaled = (
-        probabilities(tables, profiled),
-        probabilities(tables | {"expression": tables["expression"].div(lengths, axis=0)}, profiled),
+        predict(tables, profiled),
+        predict(tables | {"expression": tables["expression"].div(lengths, axis=0)}, profiled),
     )
     is_known = patients["samples"]["cancer_type"] != DNA_ONLY
-    assert (as_given.to_numpy().argmax(axis=1) == rescaled.to_numpy().argmax(axis=1))[is_known].mean() > 0.95
+    assert (as_given["top1"] == rescaled["top1"])[is_known].mean() > 0.95
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,5 @@
 """The gene, consequence and protein change that each annotator and each kind of table gives an allele."""
 
-from pathlib import Path
-
 import pytest
 
 from cupdask.errors import InputError
@@ -152,8 +150,6 @@ def test_bases_go_before_a_dash_among_a_tumours_two_alleles(write):
 )
 def test_other_programs_tables_give_their_mutations(write, text, build, effect):
     path = write(text.replace(",", "\t"))
-    trace = "Chromosome,Position,RefCall,AltCall,GermlineFilterDatabase,GermlineFilterProxi\nchr12,9,C,T,False,False\n"
-    Path(path).with_name("S1_TMB_Trace.tsv").write_text(trace)
     (chunk,) = read_mutations(path)
     assert chunk.calls.iloc[:, :5].to_numpy().tolist() == [["S1", "12", 9, "C", "T"]]
     assert (chunk.build, effects(path)) == (build, [effect])

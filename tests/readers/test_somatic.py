@@ -117,14 +117,22 @@ def test_a_table_row_without_reads_of_the_allele_is_left_out_unless_nothing_was_
     assert kept(maf("t_ref_count t_alt_count", "50 5", "50 0", "0 0", "50 NA", "50.0 0.0", "1,500 0")) == [1, 3, 4]
 
 
-def test_funcotators_maf_is_refused_if_it_may_hold_failed_variants(maf):
-    header = ["#version 2.4", "## source=FilterMutectCalls", "## source=Funcotator"]
-    for path in (maf("AS_FilterStatus", "SITE", above=header), maf("AS_FilterStatus", "SITE", "base_qual_%2C_contam")):
+def test_funcotators_maf_loses_failed_alleles_and_is_noted(maf):
+    rows = "SITE", "weak_evidence", "base_qual_%2C_strand_bias", "SITE_%7C_weak_evidence"
+    chunk = read(maf("AS_FilterStatus", *rows, above=["#version 2.4", "## source=Funcotator"]))
+    assert chunk.calls["position"].tolist() == [1, 4]
+    assert "--remove-filtered-variants" in chunk.remarks[0]
+
+
+def test_funcotators_maf_is_refused_if_it_may_hold_many_failed_variants(maf):
+    header, rows = ["#version 2.4", "## source=FilterMutectCalls", "## source=Funcotator"], ["SITE"] * 51
+    for above, more in ((header, []), ([], ["base_qual_%2C_contam"])):
+        path = maf("AS_FilterStatus", *rows, *more, above=above)
         with pytest.raises(InputError, match="--remove-filtered-variants true"):
             read(path)
-        assert kept(path, "unfiltered") == [1]
+        assert len(kept(path, "unfiltered")) == 51
     for line in ("## GATKCommandLine=<--remove-filtered-variants true>", "## bcftools_viewCommand=view -f .,PASS a"):
-        assert kept(maf("AS_FilterStatus", "SITE", above=[*header, line])) == [1]
+        assert len(kept(maf("AS_FilterStatus", *rows, above=[*header, line]))) == 51
     assert kept(maf("FILTER", "PASS", "germline", above=header)) == [1]
 
 
@@ -206,9 +214,13 @@ def test_tso500_loses_the_germline_variants_that_its_trace_marks_but_no_hot_spot
         + "".join(f"{change},chr1,{at},C,T\n" for at, change in rows.items())
     )
     (tmp_path / "S10_TMB_Trace.tsv").write_text("Another sample's")
+    assert "no TMB trace" in read(str(path)).remarks[0]
+    whole = tmp_path / "whole.tsv"
+    whole.write_text(path.read_text() + "".join(f"G,p.(Ala9Val),chr2,{at},C,T\n" for at in range(1, 47)))
     with pytest.raises(InputError, match=r"inherited variants.*S1_TMB_Trace.tsv"):
-        read(str(path))
-    assert kept(str(path), "unfiltered") == [1, 2, 3, 4, 5]
+        read(str(whole))
+    assert len(kept(str(whole), "unfiltered")) == 51
+    whole.unlink()
 
     trace.parent.mkdir(exist_ok=True)
     marks = {1: "False,False", 2: "True,False", 3: "False,True", 4: "False,True"}

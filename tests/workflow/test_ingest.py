@@ -41,21 +41,16 @@ def test_every_row_is_kept_or_counted_under_a_reason(tmp_path, write, write_maf)
     assert open_cohort(tmp_path / "c").everyone().blocks[0].read_calls()["consequence"].tolist() == [1]
 
 
-def test_a_sample_in_no_file_is_unmeasured_unless_it_is_said_to_be_sequenced(tmp_path, write, write_maf):
+def test_a_sample_in_no_file_has_no_mutation_on_a_panel_and_is_otherwise_unmeasured(tmp_path, write, write_maf):
     sheet = write("s.tsv", "sample assay", "a P1", "b P1", "c P1", "d exome", "e .")
     rows = ("a G 1 5 A T Silent", "b G 1 5 A T Silent")
-    maf, stating = write_maf("all.maf", *rows), write("t.tsv", "sample mutations_assessed", "a .", "c no", "d yes")
-    report = cupdask.ingest(tmp_path / "plain", samples=sheet, mutations=maf)
-    cupdask.ingest(tmp_path / "declared", samples=sheet, mutations=maf, assessed="mutations")
-    cupdask.ingest(tmp_path / "stated", samples=stating, mutations=maf)
-    assert open_cohort(tmp_path / "plain").measured["mutations"].tolist() == [True, True, False, False, False]
-    assert open_cohort(tmp_path / "declared").measured["mutations"].tolist() == [True, True, True, False, False]
-    assert open_cohort(tmp_path / "stated").measured["mutations"].tolist() == [True, False, True]
+    cupdask.ingest(tmp_path / "wide", samples=sheet, mutations=write_maf("all.maf", *rows))
+    report = cupdask.ingest(
+        tmp_path / "each", samples=sheet, mutations=[write_maf(f"{row[0]}.maf", row) for row in rows]
+    )
+    assert open_cohort(tmp_path / "wide").measured["mutations"].tolist() == [True, True, True, False, False]
+    assert open_cohort(tmp_path / "each").measured["mutations"].tolist() == [True, True, False, False, False]
     assert "DNA unmeasured: 3 samples" in report.notes[0]
-    assert "--assessed mutations" in report.notes[1]
-    for kind, message in {"fusions": "none is given", "segments": "not 'segments'"}.items():
-        with pytest.raises(cupdask.InputError, match=message):
-            cupdask.ingest(tmp_path / "wrong", mutations=maf, assessed=kind)
 
 
 def test_a_spectrum_comes_from_a_table_before_contexts_and_is_otherwise_unmeasured(tmp_path, write, write_maf):

@@ -62,13 +62,8 @@ def test_segments_on_another_build_need_a_chain_and_are_then_converted(tmp_path,
     assert (report.build, stored(tmp_path / "c", "segments")) == ("GRCh37", {"a": [["3", 197_800_000, 197_900_000, 1]]})
 
 
-def test_a_cohort_wide_file_of_fusions_covers_its_batch_only_if_that_is_declared(tmp_path, write):
-    inputs = {"samples": write("s.tsv", "sample", "a", "b", "c"), "fusions": write("f.tsv", *FUSIONS)}
-    with pytest.raises(InputError, match=r"no row for 1 sample \('c'\).*--assessed fusions"):
-        cupdask.ingest(tmp_path / "c", **inputs)
-    lines = cupdask.load_model("msk-panel").records(**inputs)
-    assert [line["measured"] for line in lines] == [["fusions"], ["fusions"], []]
-    cupdask.ingest(tmp_path / "c", **inputs, assessed="fusions")
+def test_a_cohort_wide_file_of_fusions_covers_its_batch(tmp_path, write):
+    cupdask.ingest(tmp_path / "c", samples=write("s.tsv", "sample", "a", "b", "c"), fusions=write("f.tsv", *FUSIONS))
     assert stored(tmp_path / "c", "fusions") == {"a": [["ALK", "EML4"]], "b": [["ERG", "TMPRSS2"]], "c": []}
 
 
@@ -135,8 +130,9 @@ def test_withdraw_erases_a_samples_records_and_keeps_the_others(tmp_path, write)
     assert stored(tmp_path / "c", "segments") == {"b": [["2", 1, 888888, -1]]}
     assert stored(tmp_path / "c", "fusions") == {"b": [["ERG", "TMPRSS2"]]}
 
-    sheet = write("s.tsv", "sample", "c", "d")
-    cupdask.ingest(tmp_path / "c", samples=sheet, fusions=write("g.tsv", FUSIONS[0], "c X Y"), assessed="fusions")
+    cupdask.ingest(
+        tmp_path / "c", samples=write("s.tsv", "sample", "c", "d"), fusions=write("g.tsv", FUSIONS[0], "c X Y")
+    )
     cupdask.withdraw(tmp_path / "c", samples=write("leaving.tsv", "sample", "c"))
     assert stored(tmp_path / "c", "fusions") == {"b": [["ERG", "TMPRSS2"]], "d": []}
     assert cupdask.info(tmp_path / "c", verify=True)["samples"] == 2

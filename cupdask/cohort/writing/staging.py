@@ -73,6 +73,7 @@ class StagedCalls:
     builds: dict[str | None, str] = field(default_factory=dict)
     samples: set[str] = field(default_factory=set)
     with_rows: set[str] = field(default_factory=set)
+    in_shared_files: set[str] = field(default_factory=set)
     in_several_files: set[str] = field(default_factory=set)
     by_file: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the samples that each file names
     n_rows: int = 0
@@ -87,6 +88,7 @@ class StagedCalls:
         self.samples |= other.samples
         self.by_file |= other.by_file
         self.with_rows |= other.with_rows
+        self.in_shared_files |= other.in_shared_files
         self.n_rows += other.n_rows
         self.has_context |= other.has_context
         self.left_out += other.left_out
@@ -123,6 +125,8 @@ def stage_mutations(
         staged.in_several_files |= staged.samples & in_file
         staged.samples |= in_file
         staged.by_file[path] = tuple(in_file)
+        if len(in_file) > 1:
+            staged.in_shared_files |= in_file
     if pending:
         staged.pieces.append(_write_rows(pa.concat_tables(pending), scratch, listed))
     return staged

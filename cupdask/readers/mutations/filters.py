@@ -27,6 +27,9 @@ _SOMATIC_VERDICT = re.compile(
     r"^## ?((INFO|FORMAT)=<ID=(SOMATIC|SS|GermlineStatus),|FILTER=<ID=germline,|source=\w*Mutect)", re.M | re.I
 )
 
+FEW_IN_DOUBT = 50
+"""So many rows that may be false are let through with a note, since the ensemble is trained to bear more than that."""
+
 
 def is_waived(name: str, waived: frozenset[str]) -> bool:
     """Whether the user waived the filter `name`, in any case and punctuation."""

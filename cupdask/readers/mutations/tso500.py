@@ -15,7 +15,7 @@ from cupdask.errors import InputError, some_of
 from cupdask.readers.genome.variants import canonical_chromosome
 from cupdask.readers.hints import Hints
 from cupdask.readers.mutations.consequences import short_protein_change
-from cupdask.readers.mutations.filters import UNFILTERED, is_waived
+from cupdask.readers.mutations.filters import FEW_IN_DOUBT, UNFILTERED, is_waived
 from cupdask.readers.mutations.maf import call_columns
 from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.somatic import read_count
@@ -36,6 +36,7 @@ COLUMNS = {
     "consequence": ("Consequence(s)",),
     "protein_change": ("P-Dot Notation",),
 }
+_UNMARKED_GERMLINE = "this table does not mark germline variants, and there is no TMB trace beside it, so all were kept"
 _SITE = ("chromosome", "position", "ref", "alt")
 _TRACE_COLUMNS = {
     "chromosome": ("Chromosome",),
@@ -70,16 +71,22 @@ def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
     rows = _NO_VARIANT.sub("", _NEXT_SECTION.split(text[section.end() :])[0])
     table = Table(path, StringIO(rows), score_by_names(COLUMNS), details.count("\n"))
     for raw in call_columns(table, COLUMNS, hints.sample_of(path, stated)):
-        fields = dict(raw.fields)
-        if len(raw.lines) and (trace := _trace_of(path, stated, hints)):
+        fields, trace = dict(raw.fields), _trace_of(path, stated)
+        if len(raw.lines) and trace:
             fields["status"] = _statuses(raw, trace, path)
+        elif len(raw.lines) > FEW_IN_DOUBT and not is_waived(UNFILTERED, hints.waived_filters):
+            raise InputError(
+                f"{path} lists inherited variants without marking them. Put the sample's TMB trace, which does, into "
+                f"the same folder: {stated}_TMB_Trace.tsv or {stated}.tmb.trace.tsv. "
+                f"If you have taken them out yourself, pass --waive-filter {UNFILTERED}."
+            )
         if "protein_change" in fields:
             changes = raw.coded("protein_change").rewritten(short_protein_change)
             fields["protein_change"] = pc.take(changes.values, changes.codes)
-        yield replace(raw, fields=fields)
+        yield replace(raw, fields=fields, remarks=() if trace else (_UNMARKED_GERMLINE,))
 
 
-def _trace_of(path: str, sample: str, hints: Hints) -> str | None:
+def _trace_of(path: str, sample: str) -> str | None:
     """The sample's TMB trace, which Illumina's software puts beside the file, or into a folder named after the DNA."""
     filesystem, name = locate(path)
     folder, traces = name.rpartition("/")[0], []
@@ -87,15 +94,9 @@ def _trace_of(path: str, sample: str, hints: Hints) -> str | None:
         for place in () if isinstance(path, GivenTable) else (f"{folder}/", f"{folder}/{sample}"):
             names = filesystem.ls(place, detail=False) if filesystem.isdir(place) else ()
             traces += [name for name in names if is_tmb_trace(name, sample)]
-    if traces:
-        return filesystem.unstrip_protocol(min(traces)) if "://" in path else min(traces)
-    if is_waived(UNFILTERED, hints.waived_filters):
+    if not traces:
         return None
-    raise InputError(
-        f"{path} lists inherited variants without marking them. Put the sample's TMB trace, which does, into the same "
-        f"folder: {sample}_TMB_Trace.tsv or {sample}.tmb.trace.tsv. "
-        f"If you have taken them out yourself, pass --waive-filter {UNFILTERED}."
-    )
+    return filesystem.unstrip_protocol(min(traces)) if "://" in path else min(traces)
 
 
 def _statuses(raw: RawCalls, trace: str, path: str) -> pa.Array:

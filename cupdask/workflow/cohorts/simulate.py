@@ -59,7 +59,6 @@ def _write(out: str, samples: int, types: int, burden: float, genes: int, panel:
     sheet, labels = simulate_sheet(samples, types, seed, with_normals=genes > 0)
     if panel:
         sheet["assay"] = sheet["assay"].replace("exome", PANEL)
-        sheet["mutations_assessed"] = sheet["assay"].replace({PANEL: "yes"})
         _write_labelled(f"{out}/panels.tsv", pd.DataFrame({"panel": PANEL, "gene": gene_names(PANEL_GENES)}))
     sheet["fusions_assessed"] = fusions_assessed(sheet, named_seed(seed, "assessed"))
     biology, structure, starts, n_rows = Biology.of(types), Structure.of(types), range(0, samples, _SAMPLES_PER_FILE), 0

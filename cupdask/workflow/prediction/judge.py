@@ -56,6 +56,4 @@ class Judge:
 
     def table(self, evidence: Evidence, predictions: Predictions) -> pd.DataFrame:
         """A block's rows of predictions.tsv."""
-        return (
-            predictions.without_refused().table(evidence.samples["sample"]).assign(model=f"{self.name}@{self.version}")
-        )
+        return predictions.table(evidence.samples["sample"]).assign(model=f"{self.name}@{self.version}")

@@ -102,8 +102,9 @@ def _table(block: Block, judge: Judge) -> pd.DataFrame:
 
 def _probabilities(block: Block, judge: Judge) -> pd.DataFrame:
     evidence, predictions = judge.answer(block)
-    probabilities = predictions.without_refused().probabilities
-    return pd.DataFrame(probabilities, pd.Index(evidence.samples["sample"]), list(predictions.classes))
+    table = pd.DataFrame(predictions.probabilities, pd.Index(evidence.samples["sample"]), list(predictions.classes))
+    table.loc[predictions.flags.refused] = float("nan")
+    return table
 
 
 def _lines(block: Block, judge: Judge) -> list[dict[str, Any]]:
