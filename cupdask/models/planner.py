@@ -5,7 +5,8 @@ A few sets are in flight at once, so that workers stay busy while one waits for 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,8 +18,10 @@ from cupdask.errors import InputError
 from cupdask.evidence.views import CLINICAL
 from cupdask.features.rna.references import References
 from cupdask.learners.resources import Resources
-from cupdask.modalities.modality import Plan, Trained
+from cupdask.modalities.modality import Modality, Plan, Trained
 from cupdask.modalities.sex import ruled_out
+from cupdask.models.background.fit import fit_background
+from cupdask.models.background.summaries import Background
 from cupdask.models.model import Model
 from cupdask.models.recipe import Recipe
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
@@ -30,10 +33,28 @@ AnySubset = TypeVar("AnySubset", bound=Subset)
 _FEW_TUMOURS = 10
 
 
-def train_model(recipe: Recipe, everyone: TrainingSet, resources: Resources, workers: Workers) -> Model:
-    """Train on all the samples."""
-    whole = Subset("all", np.ones(len(everyone), bool))
-    return train_models(recipe, everyone, [whole], resources, workers, lambda subset, model, _: model)[0]
+@dataclass(frozen=True)
+class _Members:
+    """One training set's modalities, `trained` but not calibrated. `n_sampled` tumours are to calibrate them."""
+
+    training: TrainingSet
+    folds: IntArray
+    n_sampled: int
+    trained: Mapping[str, Trained]
+
+    @property
+    def modalities(self) -> dict[str, Modality]:
+        return {name: own.modality for name, own in self.trained.items()}
+
+
+def train_model(
+    recipe: Recipe, everyone: TrainingSet, resources: Resources, workers: Workers
+) -> tuple[Model, Background]:
+    """Train on all the samples. They are summed up for the reports on the workers that calibrating leaves idle."""
+    (fit,) = _member_fits(recipe, everyone, [Subset("all", np.ones(len(everyone), bool))], resources, workers)
+    members = fit(workers)
+    with workers.meanwhile(fit_background, members.modalities, everyone) as background:
+        return _calibrated(members, resources, workers), background.result()
 
 
 def train_models(
@@ -45,31 +66,39 @@ def train_models(
     then: Callable[[AnySubset, Model, Workers], Result],
 ) -> list[Result]:
     """Train on each subset, and keep only what `then` makes of its model."""
-    plans, folds = recipe.plans(everyone, resources), [recipe.folds(subset.of(everyone)) for subset in subsets]
-    prepared = {name: plan.prepare(everyone, subsets, folds, resources, workers) for name, plan in plans.items()}
+    fits = _member_fits(recipe, everyone, subsets, resources, workers)
 
     def train(place: int) -> Result:
         own = replace(workers, priority=-place)  # finish sets in order, so that a killed run loses little
-        shared = {name: by_subset[place] for name, by_subset in prepared.items()}
-        training = subsets[place].of(everyone)
-        sampled = training.tumours & recipe.hold_out.sample(training)
-        model = _fit(plans, training, folds[place], sampled, shared, resources, own)
-        return then(subsets[place], model, own)
+        return then(subsets[place], _calibrated(fits[place](own), resources, own), own)
 
     return workers.side_by_side(train, range(len(subsets)))
 
 
-def _fit(
+def _member_fits(
+    recipe: Recipe, everyone: TrainingSet, subsets: Sequence[Subset], resources: Resources, workers: Workers
+) -> list[Callable[[Workers], _Members]]:
+    """Do the work that the subsets share, and give for each the function that fits its members."""
+    plans, folds = recipe.plans(everyone, resources), [recipe.folds(subset.of(everyone)) for subset in subsets]
+    prepared = {name: plan.prepare(everyone, subsets, folds, resources, workers) for name, plan in plans.items()}
+
+    def fit(place: int, workers: Workers) -> _Members:
+        shared = {name: by_subset[place] for name, by_subset in prepared.items()}
+        training = subsets[place].of(everyone)
+        sampled = training.tumours & recipe.hold_out.sample(training)
+        return _fit_members(plans, training, folds[place], sampled, shared, workers)
+
+    return [partial(fit, place) for place in range(len(subsets))]
+
+
+def _fit_members(
     plans: Mapping[str, Plan],
     training: TrainingSet,
     folds: IntArray,
     sampled: BoolArray,
     prepared: Mapping[str, Any],
-    resources: Resources,
     workers: Workers,
-) -> Model:
-    classes, shares, seed = training.classes, _usual_shares(training, resources), training.seed_for("calibration")
-
+) -> _Members:
     def fit(name: str) -> Trained | None:
         own = replace(workers, priority=workers.priority - list(plans).index(name) / len(plans))
         return plans[name].fit(training, folds, sampled, prepared[name], own)
@@ -78,7 +107,13 @@ def _fit(
     trained = {name: own for name, own in zip(plans, workers.side_by_side(fit, plans), strict=True) if own}
     if trained.keys() <= {CLINICAL}:
         raise InputError("The tumours share too few findings to learn from. Give their mutations too.")
-    truth = Truth.of(training, folds, shares, int(sampled.sum()), seed)
+    return _Members(training, folds, int(sampled.sum()), trained)
+
+
+def _calibrated(members: _Members, resources: Resources, workers: Workers) -> Model:
+    training, trained = members.training, members.trained
+    classes, shares, seed = training.classes, _usual_shares(training, resources), training.seed_for("calibration")
+    truth = Truth.of(training, members.folds, shares, members.n_sampled, seed)
     calibration, performance, of_stack = calibrate(trained, truth, workers)
 
     by_modality = {
@@ -88,9 +123,8 @@ def _fit(
     }
     of_one_member = next(iter(next(iter(trained.values())).chosen.values()))
     chosen = by_modality | of_stack if of_stack else of_one_member
-    modalities = {name: own.modality for name, own in trained.items()}
     by_sex = ruled_out(classes, training.labels, training.samples["sex"])
-    return Model(classes, modalities, calibration, shares, by_sex, resources.types, chosen, performance)
+    return Model(classes, members.modalities, calibration, shares, by_sex, resources.types, chosen, performance)
 
 
 def _usual_shares(training: TrainingSet, resources: Resources) -> FloatArray:

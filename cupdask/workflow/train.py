@@ -8,7 +8,6 @@ from pydantic import Field
 from cupdask.cluster.connect import connect
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
-from cupdask.models.background.fit import fit_background
 from cupdask.models.catalogue import DEFAULT_MODEL, recipes
 from cupdask.models.gene_places import GenePlaces
 from cupdask.models.planner import train_model
@@ -54,8 +53,7 @@ def train(
     translations = learning.translations(opened)
     require_model_admitted(cluster, model, recipe, everyone)
     with connect(cluster, workers) as connected:
-        trained = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
-        background = fit_background(trained, everyone, connected)
+        trained, background = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
         counterparts = counterparts_of(trained, translations.chain, opened.build, everyone.selection, connected)
 
     provenance = {

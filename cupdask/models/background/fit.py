@@ -1,7 +1,9 @@
 """The background, as sums over the training set's blocks in one pass."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,13 +12,15 @@ from cupdask.cohort import schema
 from cupdask.cohort.selection import Evidence, SampleBlock
 from cupdask.cohort.together import read_together
 from cupdask.evidence.kinds import SBS96
-from cupdask.evidence.views import including
+from cupdask.evidence.views import DNA, RNA, including
 from cupdask.features.dna.design import DnaFeaturiser
 from cupdask.features.rna.space import ExpressionSpace
 from cupdask.features.tissues import purity_priors, sample_tissues, stated_purity
+from cupdask.modalities.dna import Dna
+from cupdask.modalities.modality import Modality
+from cupdask.modalities.rna import Rna
 from cupdask.models.background.patterns import spectrum_patterns
 from cupdask.models.background.summaries import MARKED, PURITY_BINS, Background, DnaBackground, RnaBackground
-from cupdask.models.model import Model
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.sampling.training_set import TrainingSet
 
@@ -28,8 +32,21 @@ _MAX_TASKS = 32
 Sums = dict[str, Any]
 
 
-def fit_background(model: Model, training: TrainingSet, executor: Executor) -> Background:
-    """Sum up the training set for a model that was fitted to it."""
+@dataclass(frozen=True)
+class _Reading:
+    """The part of a model that turns evidence into features."""
+
+    needs: tuple[str, ...]
+    n_classes: int
+    featuriser: DnaFeaturiser | None
+    space: ExpressionSpace | None
+
+
+def fit_background(modalities: Mapping[str, Modality], training: TrainingSet, executor: Executor) -> Background:
+    """Sum up the training set for the modalities that were fitted to it."""
+    dna, rna = cast(Dna | None, modalities.get(DNA)), cast(Rna | None, modalities.get(RNA))
+    needs = tuple(kind for modality in modalities.values() for kind in modality.needs)
+    reading = _Reading(needs, len(training.classes), dna.featuriser if dna else None, rna.space if rna else None)
     labels, n_classes = training.labels[training.tumours], len(training.classes)
     drawn = np.random.default_rng(training.seed_for("background")).random(len(training)) * len(labels) < _MAX_TUMOURS
     summed = training.tumours & (drawn | training.measured[schema.EXPRESSION].to_numpy())
@@ -37,7 +54,7 @@ def fit_background(model: Model, training: TrainingSet, executor: Executor) -> B
     by_run = np.split(training.labels[summed], np.cumsum([sum(map(len, run)) for run in runs]))
     pairs = list(zip(runs, by_run, strict=False))
     shares = [pairs[start::_MAX_TASKS] for start in range(min(_MAX_TASKS, len(pairs)))]
-    sums = _added(executor.map(_tally, shares, executor.put(model)))
+    sums = _added(executor.map(_tally, shares, executor.put(reading)))
 
     purity = stated_purity(training.samples)[training.tumours]
     edges = np.arange(n_classes + 1), np.linspace(0, 1, PURITY_BINS + 1).round(6)
@@ -47,17 +64,17 @@ def fit_background(model: Model, training: TrainingSet, executor: Executor) -> B
         dict(Counter(sample_tissues(training)[training.normals]).most_common()),
         purities * (purities.sum(axis=1, keepdims=True) >= _MIN_TUMOURS),
         purity_priors(training),
-        _dna_background(sums, model.dna.featuriser.columns.kinds == "channel") if model.dna else None,
+        _dna_background(sums, dna.featuriser.columns.kinds == "channel") if dna else None,
         _rna_background(sums) if "profiles" in sums else None,
     )
 
 
-def _tally(pairs: list[tuple[list[SampleBlock], IntArray]], model: Model) -> Sums:
+def _tally(pairs: list[tuple[list[SampleBlock], IntArray]], reading: _Reading) -> Sums:
     terms = []
     for blocks, labels in pairs:
-        evidence, member = read_together(blocks, model.needs), np.eye(len(model.classes))[labels]
-        terms.append(_dna_sums(model.dna.featuriser, evidence, member) if model.dna else {})
-        terms.append(_rna_sums(model.rna.space, evidence, member) if model.rna else {})
+        evidence, member = read_together(blocks, reading.needs), np.eye(reading.n_classes)[labels]
+        terms.append(_dna_sums(reading.featuriser, evidence, member) if reading.featuriser else {})
+        terms.append(_rna_sums(reading.space, evidence, member) if reading.space else {})
     return _added(terms)
 
 
