@@ -1,7 +1,9 @@
 """The versions of the packages that a result depends on."""
 
 import re
+import sys
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
 
 from cupdask import __version__
@@ -15,6 +17,12 @@ def package_versions() -> dict[str, str]:
 
     Results record them, and are reused only while they stay the same. `xgboost` stands for either of its builds.
     """
+    return dict(_versions_on(tuple(sys.path)))
+
+
+@cache
+def _versions_on(search_path: tuple[str, ...]) -> dict[str, str]:
+    """Read once for a search path: the code that a process has loaded stays the same if a package is upgraded."""
     versions = {"cupdask": __version__}
     for requirement in requires("cupdask") or ():
         package = re.split(r"[^\w.-]", requirement)[0]

@@ -30,6 +30,7 @@ _GRACE_SECONDS = 1  # how long a worker has to end by itself after an interrupt
 _SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "2s",  # each worker, nanny and scheduler has one
     "distributed.admin.tick.interval": "500ms",  # the default of 20 ms costs a two-worker cluster 4% of a core
     **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_VARIABLES.items()},
 }

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from cupdask.evaluation.answers import Answers
 from cupdask.numerics.arrays import IntArray
@@ -15,6 +14,8 @@ _MACRO = ("pr_auc", "pr_auc_interpolated", "roc_auc", "precision", "recall", "f1
 
 def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any]:
     """Means over the repeats; under "sd", the same figures' SDs (null for a single repeat)."""
+    from sklearn import metrics  # most of a second to import, which a command that only trains should not pay
+
     scored = [score(answers, classes) for answers in repeats]
     confusion = sum(
         metrics.confusion_matrix(answers.labels, answers.probabilities.argmax(axis=1), labels=range(len(classes)))
@@ -29,6 +30,8 @@ def summarise(repeats: list[Answers], classes: tuple[str, ...]) -> dict[str, Any
 
 def score(answers: Answers, classes: tuple[str, ...]) -> dict[str, Any]:
     """One repeat's metrics. Macro means are over the classes that occur."""
+    from sklearn import metrics
+
     labels, top = answers.labels, answers.probabilities.argmax(axis=1)
     present = np.unique(labels)
     by_class = {classes[number]: _one_against_rest(answers, top, number) for number in present}
@@ -44,6 +47,8 @@ def score(answers: Answers, classes: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _one_against_rest(answers: Answers, top: IntArray, number: int) -> dict[str, Any]:
+    from sklearn import metrics
+
     positive, first, probability = answers.labels == number, top == number, answers.probabilities[:, number]
     hits = (positive & first).sum()
     return {

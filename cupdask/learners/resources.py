@@ -13,7 +13,7 @@ from cupdask.sampling.labels import NO_TYPES, Types
 
 Value = TypeVar("Value")
 
-_MAX_REMEMBERED = 64
+_MAX_REMEMBERED = 70
 
 
 @dataclass(frozen=True)

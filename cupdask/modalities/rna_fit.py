@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from distributed import Future
 
 from cupdask.cluster.workers import Workers
 from cupdask.evidence.kinds import EXPRESSION
@@ -63,7 +64,7 @@ class RnaPlan:
         has_network = NETWORK in self.learners
         references = References(prepared.normal_tissues, prepared.profiles if has_network else None)
         rows = RnaRows.of(samples, folds, self.space, prepared, references, workers)
-        screen = None if has_network else _SCREEN.fit_to(rows.splits[-1], rows, workers)
+        screen = None if has_network else _screen(rows, workers)
         can_mix = has_normals(samples, prepared) or len(self.learners) == 1
         fitted = {name: own.fit(rows, workers) for name, own in self.learners.items() if name != LOCUP or can_mix}
 
@@ -92,6 +93,12 @@ class RnaPlan:
         # Beside profiles, LoCUP gives only the purity: it would favour the types that have real tumours.
         silent = (LOCUP,) if references.profiles is not None and final.locup else ()
         return Trained(final, held_out, views, rows.shares, chosen, silent)
+
+
+def _screen(rows: RnaRows, workers: Workers) -> Future:
+    """The network that notices unfamiliar tissue for a model that has none. It is the same for all such models."""
+    key = "screen", rows.training.fingerprint, rows.space_settings
+    return rows.resources.once(key, lambda: _SCREEN.fit_to(rows.splits[-1], rows, workers))
 
 
 def _assembled(reduced: Reduced, members: Mapping[str, Member], screen: RnaNetwork | None = None) -> Rna:
