@@ -5,8 +5,9 @@ LOWEST := build/lowest
 # Between them, these call every dependency but those that need a server.
 LOWEST_TESTS ?= tests/readers tests/sampling tests/stored tests/cli/test_main.py tests/test_versions.py \
 	tests/report/test_explain.py tests/workflow/test_submit.py
-# Whole files go to each process, so that no module's fixtures are made twice.
-IN_PARALLEL := --numprocesses 2 --dist loadfile
+# Whole files go to each process, so that no module's fixtures are made twice. They go in the order of
+# tests/conftest.py, since xdist's own leaves the slowest for last.
+IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-lowest test-servers test-install lint models pins
 

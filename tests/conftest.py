@@ -1,6 +1,9 @@
+import fcntl
 import gc
 import os
+import shutil
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +11,57 @@ import pytest
 from hypothesis import settings
 
 import cupdask
-from tests.ensemble.tables import SHORT
+from cupdask.sampling.simulated.sheet import gene_names
+from tests.ensemble.tables import LYMPH_NODE, SHORT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # as the command does
 
 
+def pytest_collection_modifyitems(items):
+    """The readers' many quick files come last, so that both processes of `make test` are busy to the end."""
+    items.sort(key=lambda item: item.path.parent.name == "readers")
+
+
 def pytest_collection_finish():
     gc.freeze()  # so that no later search for garbage walks over the libraries
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """`made_once(name, fill)` gives a folder that `fill(folder)` has filled, for all the processes of this run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made_once(name, fill):
+        folder = root / f"once-{name}"
+        with (root / f"{name}.lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not os.fstat(lock.fileno()).st_size:
+                shutil.rmtree(folder, ignore_errors=True)  # what a failed attempt left
+                folder.mkdir()
+                fill(folder)
+                lock.write("filled")
+        return folder
+
+    return made_once
+
+
+@pytest.fixture(scope="session", autouse=True)
+def packaged_models_read_once():
+    """Predictions in this process share each packaged model, which takes longer to read than to apply."""
+    from cupdask.models.packaged import PACKAGED
+    from cupdask.models.store.folder import load_model
+
+    remembered = cache(load_model)
+
+    def load(url):
+        return remembered(url) if url in PACKAGED.values() else load_model(url)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cupdask.workflow.prediction.judge.load_model", load)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -33,11 +78,14 @@ def client():
 
     They are forked, as the command's are, and so are those of every local cluster that this process starts later.
     """
+    import dask
+
     from cupdask.cluster.connect import connect
     from cupdask.cluster.head_start import head_start
 
     head_start("tests.preload")
-    with connect("local", 2) as workers:
+    # Tiny cohorts never run short of memory, so there is no need to look ten times a second.
+    with dask.config.set({"distributed.worker.memory.monitor-interval": "2s"}), connect("local", 2) as workers:
         yield workers.client
 
 
@@ -49,21 +97,23 @@ def workers(client):
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
+def simulated(made_once):
     """The files of 360 simulated tumours of 3 types."""
-    folder = tmp_path_factory.mktemp("simulated")
-    cupdask.simulate(folder, samples=360, types=3, burden=30)
-    return folder
+    return made_once("simulated", lambda folder: cupdask.simulate(folder, samples=360, types=3, burden=30))
+
+
+def ingest_in_blocks(url, samples_per_block, **files):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cupdask.cohort.writing.assembly.SAMPLES_PER_BLOCK", samples_per_block)
+        cupdask.ingest(url, **files)
 
 
 @pytest.fixture(scope="session")
-def cohort(simulated, tmp_path_factory):
+def cohort(simulated, made_once):
     """Those tumours, ingested in blocks of 100. Tests only read it."""
-    url = tmp_path_factory.mktemp("cohort") / "simulated.zarr"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cupdask.cohort.writing.assembly.SAMPLES_PER_BLOCK", 100)
-        cupdask.ingest(url, samples=simulated / "samples.tsv", mutations=simulated / "maf")
-    return url
+    files = {"samples": simulated / "samples.tsv", "mutations": simulated / "maf"}
+    folder = made_once("cohort", lambda folder: ingest_in_blocks(folder / "simulated.zarr", 100, **files))
+    return folder / "simulated.zarr"
 
 
 @pytest.fixture(scope="session")
@@ -73,10 +123,9 @@ def quick():
 
 
 @pytest.fixture(scope="session")
-def model(cohort, client, quick, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    cupdask.train(cohort, model="hidden-genome", out=folder, set=quick, cluster=client)
-    return folder
+def model(cohort, client, quick, made_once):
+    options = {"model": "hidden-genome", "set": quick, "cluster": client}
+    return made_once("model", lambda folder: cupdask.train(cohort, out=folder, **options))
 
 
 @pytest.fixture
@@ -124,21 +173,17 @@ def read_tsv():
 
 
 @pytest.fixture(scope="session")
-def simulated_rna(tmp_path_factory):
+def simulated_rna(made_once):
     """The files of 300 simulated tumours and normals of 3 types, with mutations and 700 genes' expression."""
-    folder = tmp_path_factory.mktemp("simulated_rna")
-    cupdask.simulate(folder, samples=300, types=3, burden=30, genes=700)
-    return folder
+    options = {"samples": 300, "types": 3, "burden": 30, "genes": 700}
+    return made_once("simulated_rna", lambda folder: cupdask.simulate(folder, **options))
 
 
 @pytest.fixture(scope="session")
-def rna_cohort(simulated_rna, tmp_path_factory):
-    url = tmp_path_factory.mktemp("cohort") / "rna.zarr"
-    files = {"mutations": simulated_rna / "maf", "expression": simulated_rna / "expression"}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cupdask.cohort.writing.assembly.SAMPLES_PER_BLOCK", 110)
-        cupdask.ingest(url, samples=simulated_rna / "samples.tsv", **files)
-    return url
+def rna_cohort(simulated_rna, made_once):
+    names = {"samples": "samples.tsv", "mutations": "maf", "expression": "expression"}
+    files = {kind: simulated_rna / name for kind, name in names.items()}
+    return made_once("rna_cohort", lambda folder: ingest_in_blocks(folder / "rna.zarr", 110, **files)) / "rna.zarr"
 
 
 @pytest.fixture(scope="session")
@@ -151,8 +196,20 @@ def quick_rna():
 
 
 @pytest.fixture(scope="session")
-def rna_ensemble(rna_cohort, client, tmp_path_factory):
+def rna_ensemble(rna_cohort, client, made_once):
     """The default model of `rna_cohort`, with the settings `SHORT`."""
-    folder = tmp_path_factory.mktemp("rna_ensemble")
-    cupdask.train(rna_cohort, out=folder, set=SHORT, cluster=client)
-    return folder
+    return made_once("rna_ensemble", lambda folder: cupdask.train(rna_cohort, out=folder, set=SHORT, cluster=client))
+
+
+@pytest.fixture(scope="session")
+def rna_models(rna_cohort, client, quick_rna, made_once):
+    """A folder with `locup`, `ridge` and `xgboost` of `rna_cohort`, and the table of normals that they were given."""
+
+    def train(folder):
+        normals = folder / "normals.csv"
+        pd.DataFrame({"gene": gene_names(700), "lymph_node": 2**LYMPH_NODE}).to_csv(normals, index=False)
+        for name in ("locup", "ridge", "xgboost"):
+            options = {"model": name, "set": quick_rna[name], "normal_tissues": normals}
+            cupdask.train(rna_cohort, out=folder / name, cluster=client, **options)
+
+    return made_once("rna_models", train)

@@ -47,7 +47,7 @@ def test_a_job_runs_with_a_read_only_install_and_home_in_the_c_locale(read_only,
     sheet.write_bytes(sheet.read_bytes().replace(b"sim_type_01", "œsophage".encode()))
     (study / "job.toml").write_text(JOB)
     command = [sys.executable, "-m", "cupdask", "run", "job.toml", "--out", "résultats", "--workers", "1"]
-    variables = read_only | ASCII | {"PYTHONWARNDEFAULTENCODING": "1"}
+    variables = read_only | ASCII | {"PYTHONWARNDEFAULTENCODING": "1", "NUMBA_OPT": "0"}  # which compiles sooner
     done = subprocess.run(command, cwd=study, env=variables, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert "œsophage" in done.stdout

@@ -58,13 +58,16 @@ def one_death(workers, folder, task, after=0, delay=0):
     ],
     ids=["screening", "folds", "map-reduce"],
 )
-def test_cross_validation_gives_the_same_probabilities(cohort, quick, client, mortal, tmp_path, task, after, settings):
+def test_cross_validation_gives_the_same_probabilities(
+    cohort, quick, client, mortal, made_once, tmp_path, task, after, settings
+):
     options = {"model": "hidden-genome", "folds": 2, "set": quick | {"inner_folds": 2, "n_lambdas": 4} | settings}
-    cupdask.evaluate(cohort, out=tmp_path / "calm", cluster=client, **options)
+    name = "calm-map-reduce" if settings else "calm"
+    undisturbed = made_once(name, lambda folder: cupdask.evaluate(cohort, out=folder, cluster=client, **options))
     with one_death(mortal, tmp_path, task, after):
         cupdask.evaluate(cohort, out=tmp_path / "rough", cluster=mortal.client, **options)
     calm, rough = (
-        pd.read_csv(tmp_path / run / "hidden-genome/probabilities.tsv", sep="\t") for run in ("calm", "rough")
+        pd.read_csv(run / "hidden-genome/probabilities.tsv", sep="\t") for run in (undisturbed, tmp_path / "rough")
     )
     pd.testing.assert_frame_equal(rough, calm, check_exact=True)
 

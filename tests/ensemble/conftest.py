@@ -6,10 +6,13 @@ from tests.ensemble.tables import as_files, simulate, train, without
 
 
 @pytest.fixture(scope="session")
-def ensemble(tmp_path_factory, client):
+def ensemble(made_once, client):
     """The default model, trained on DNA, RNA, copy number, sex and age. Its cohort is beside it, as `c`."""
-    folder = tmp_path_factory.mktemp("ensemble")
-    return train(simulate(folder / "sim", 0, 420, "copy_number", "expression"), folder, client, {"inner_folds": 4})
+
+    def fill(folder):
+        train(simulate(folder / "sim", 0, 420, "copy_number", "expression"), folder, client, {"inner_folds": 4})
+
+    return made_once("ensemble", fill) / "m"
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import cupdask
+from cupdask.sampling.simulated.expression import TissueProfiles
 from cupdask.sampling.simulated.sheet import gene_names
 
 SHORT = {
@@ -21,6 +22,7 @@ SHORT = {
     "rna_samples": 300,
 }
 NAMES = {"sim_type_01": "sim_prostate", "sim_type_02": "sim_lung", "sim_type_03": "sim_skin"}
+LYMPH_NODE = np.random.default_rng(0).permutation(TissueProfiles.of(3, 700).normals[0])  # a tissue that no cohort has
 SAMPLE = "Tumor_Sample_Barcode"
 
 

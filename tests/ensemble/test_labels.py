@@ -19,7 +19,8 @@ def test_shuffled_labels_score_at_chance_and_give_next_to_no_calls(client, tmp_p
     sheet = tables["samples"]
     sheet["biopsy_site"] = sheet["cancer_type"].str.removeprefix("sim_").where(sheet["sample_type"] == "primary", "")
     cupdask.ingest(tmp_path / "c", **as_files(tables, tmp_path))
-    scores = cupdask.evaluate(tmp_path / "c", folds=2, set=SHORT, out=out, cluster=client)["models"]["ensemble"]
+    settings = SHORT | {"rna_samples": 100}
+    scores = cupdask.evaluate(tmp_path / "c", folds=2, set=settings, out=out, cluster=client)["models"]["ensemble"]
     assert scores["top1_accuracy"] == pytest.approx(1 / 3, abs=0.08)
     assert scores["log_loss"] == pytest.approx(np.log(3), abs=0.06)
     assert scores["share_called"] < 0.01

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-from functools import cache
 from itertools import count
 
 import pytest
@@ -24,25 +23,16 @@ FLAGS = (
 
 
 @pytest.fixture(scope="session")
-def trained(model, rna_ensemble, rna_cohort, client, quick, quick_rna, tmp_path_factory):
+def trained(model, rna_ensemble, rna_models, rna_cohort, client, quick, quick_rna, made_once):
     """The folder of a model by its name, trained on a simulated cohort when it is first asked for."""
-    lasso, comparator = (
-        {key: quick[key] for key in quick if key != "n_genes"},
-        quick_rna["comparators"] | {"C": 0.1, "gene_counts": 20},
-    )
-    settings = quick_rna | {
-        "gene-lasso": quick,
-        "recorded-variants": lasso,
-    }
-    settings["xgboost"] = settings["xgboost"] | {"gene_counts": 20, "max_depth": 2}
+    shared = {"hidden-genome": model, "ensemble": rna_ensemble}
+    shared |= {name: rna_models / name for name in ("locup", "ridge", "xgboost")}
+    settings = {"gene-lasso": quick, "recorded-variants": {key: quick[key] for key in quick if key != "n_genes"}}
+    comparator = quick_rna["comparators"] | {"C": 0.1, "gene_counts": 20}
 
-    @cache
     def trained(name):
-        if shared := {"hidden-genome": model, "ensemble": rna_ensemble}.get(name):
-            return shared
-        folder = tmp_path_factory.mktemp(name)
-        cupdask.train(rna_cohort, model=name, out=folder, set=settings.get(name, comparator), cluster=client)
-        return folder
+        options = {"model": name, "set": settings.get(name, comparator), "cluster": client}
+        return shared.get(name) or made_once(name, lambda folder: cupdask.train(rna_cohort, out=folder, **options))
 
     return trained
 

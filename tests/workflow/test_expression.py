@@ -8,29 +8,12 @@ import cupdask
 from cupdask.cohort.store import open_cohort
 from cupdask.sampling.simulated.expression import TissueProfiles
 from cupdask.sampling.simulated.sheet import gene_names
-
-LYMPH_NODE = np.random.default_rng(0).permutation(TissueProfiles.of(3, 700).normals[0])
+from tests.ensemble.tables import LYMPH_NODE
 
 
 @pytest.fixture(scope="module", params=["locup", "ridge", "xgboost"])
 def name(request):
     return request.param
-
-
-@pytest.fixture(scope="module")
-def trained(rna_cohort, client, quick_rna, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    pd.DataFrame({"gene": gene_names(700), "lymph_node": 2**LYMPH_NODE}).to_csv(folder / "normals.csv", index=False)
-    for name in ("locup", "ridge", "xgboost"):
-        cupdask.train(
-            rna_cohort,
-            model=name,
-            out=folder / name,
-            set=quick_rna[name],
-            normal_tissues=folder / "normals.csv",
-            cluster=client,
-        )
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +25,12 @@ def new(tmp_path_factory):
 
 
 @pytest.fixture
-def predict(trained, tmp_path):
+def predict(rna_models, tmp_path):
     def predict(name, values, sites=""):
         values.to_parquet(tmp_path / "in.parquet")
         pd.DataFrame({"sample": values.columns, "biopsy_site": sites}).to_csv(tmp_path / "s.csv", index=False)
         files = {"samples": tmp_path / "s.csv", "expression": tmp_path / "in.parquet"}
-        return cupdask.predict(trained / name, **files, out=tmp_path / "out", overwrite=True, no_reports=True)
+        return cupdask.predict(rna_models / name, **files, out=tmp_path / "out", overwrite=True, no_reports=True)
 
     return predict
 
@@ -158,16 +141,16 @@ def test_shuffled_labels_are_not_rescued_by_gene_selection_or_by_biopsy_sites(
         assert scores["share_called"] == 0
 
 
-def test_one_worker_trains_the_model_of_two(trained, rna_cohort, quick_rna, tmp_path):
+def test_one_worker_trains_the_model_of_two(rna_models, rna_cohort, quick_rna, tmp_path):
     cupdask.train(
         rna_cohort,
         model="xgboost",
         out=tmp_path,
         set=quick_rna["xgboost"],
-        normal_tissues=trained / "normals.csv",
+        normal_tissues=rna_models / "normals.csv",
         workers=1,
     )
-    assert next(tmp_path.glob("*.npz")).name == next((trained / "xgboost").glob("*.npz")).name
+    assert next(tmp_path.glob("*.npz")).name == next((rna_models / "xgboost").glob("*.npz")).name
 
 
 def test_expression_is_stored_under_the_sheets_ids_with_repeated_genes_merged(write, tmp_path):

@@ -14,6 +14,7 @@ SHORT = (
 )
 
 
+@pytest.mark.usefixtures("no_dask_report")
 def test_each_run_appends_new_batches_trains_beside_the_old_model_and_compares(client, tmp_path, read_tsv, contents):
     (tmp_path / "job.toml").write_text(RETRAIN.replace("[train]", SHORT))
     out = tmp_path / "out"
@@ -78,6 +79,7 @@ def test_a_changed_input_is_never_reused_and_nothing_is_overwritten(simulated, c
     assert "Dask Performance Report" in (latest / "dask-report.html").read_text()
 
 
+@pytest.mark.usefixtures("no_dask_report")
 def test_a_job_never_replaces_a_model_that_it_did_not_make(model, cohort, client, tmp_path, contents):
     before = contents(shutil.copytree(model, tmp_path / "out/model"))
     (tmp_path / "job.toml").write_text(f"cohort = '{cohort}'\n{SHORT}")
