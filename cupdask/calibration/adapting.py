@@ -19,6 +19,7 @@ from cupdask.calibration.call_rule import (
     count_record,
     set_floors,
 )
+from cupdask.calibration.local_mix import LocalMix
 from cupdask.calibration.stack import Stack, Weighing
 from cupdask.modalities.modality import Opinion
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
@@ -30,8 +31,6 @@ from cupdask.sampling.labels import OTHER
 PARENT, WEIGHTS, NETWORK = "the parent's weights", "local case mix and weights", "local case mix, weights and network"
 FEWEST_TUMOURS = 20
 
-_BORROWED = 50  # tumours of the parent's mix are added to the centre's
-_LEAST_RATIO = 0.1  # a type that the centre has not labelled yet must stay possible
 _RIDGES = 30.0, 4.0  # on the weights, and on the biases
 _CALLS_TO_RAISE, _CALLS_TO_LOWER = 20, 100  # with so many calls, a threshold moves half way to the centre's own
 _UNLIKELY = 0.05
@@ -57,18 +56,11 @@ class Choice:
     rule: CallRule
 
 
-def local_mix(labels: IntArray, shares: FloatArray) -> FloatArray:
-    """The log of how much commoner each class is among these tumours than in training, where it had `shares`."""
-    counts = np.bincount(labels[labels >= 0], minlength=len(shares))
-    local = (counts + _BORROWED * shares) / (counts.sum() + _BORROWED)
-    return np.log(np.divide(local, shares, out=np.ones_like(local), where=shares > 0).clip(_LEAST_RATIO))
-
-
 def adapt_view(
     rows: LocalRows,
     calibration: Calibration,
     parent: Choice,
-    mixes: Sequence[FloatArray],
+    mixes: Sequence[LocalMix],
     correction: str | None,
     classes: tuple[str, ...],
 ) -> list[Choice]:
@@ -90,7 +82,7 @@ def adapt_view(
         others, own = rows.folds != fold, (rows.folds == fold) & rows.is_patient
         best = _best(losses[:, others & (rows.labels >= 0)])
         choice, (local, as_trained) = candidates[best][fold], held_out[best]
-        may_call = is_seconded(local, by_trained) | (not np.any(choice.rule.local_mix))
+        may_call = is_seconded(local, by_trained) | (not choice.rule.is_adapted)
         others &= may_call
         rule = _towards(choice.rule, local[others], as_trained[others], rows.labels[others], classes, best > 0)
         if rule is not choice.rule:
@@ -109,7 +101,7 @@ def adapt_view(
 
 
 def _refitted(
-    name: str, rows: LocalRows, stack: Stack, parent: Choice, mixes: Sequence[FloatArray], added: dict[str, float]
+    name: str, rows: LocalRows, stack: Stack, parent: Choice, mixes: Sequence[LocalMix], added: dict[str, float]
 ) -> list[Choice]:
     usual, temperature = {**parent.weighing.weights, **added}, parent.rule.temperature
     logits = {member: rows.opinion.logits[member] for member in usual}
@@ -121,14 +113,14 @@ def _refitted(
             rows.labels[own],
             np.array([*usual.values()]),
             parent.weighing.bias / temperature,
-            mix,
+            mix.found,
             None,
             _RIDGES,
         )
         weighing = replace(
             parent.weighing, weights=dict(zip(usual, weights.tolist(), strict=True)), bias=bias * temperature
         )
-        choices.append(Choice(name, weighing, replace(parent.rule, local_mix=mix)))
+        choices.append(Choice(name, weighing, replace(parent.rule, local_mix=mix.expected)))
     return choices
 
 

@@ -29,7 +29,8 @@ class Calibration:
     """From an opinion to probabilities. `rules` go by view, richest first.
 
     An adapted model keeps the stack that it was `trained` with. A centre's tumours may be of few types, and then
-    nothing in them shows how wrong the adapted stack is about the others. So it calls only what that one finds likely.
+    nothing in them shows how wrong the adapted stack is about the others. So it calls only what that one finds likely,
+    and otherwise rules out no type that that one would keep.
     """
 
     stack: Stack
@@ -47,8 +48,11 @@ class Calibration:
             probabilities[rows], as_trained[rows] = both
             sets[rows], confident[rows] = rule.sets(*both), rule.confident(*both)
             trusted[rows] = rule.trusted[both[0].argmax(axis=1)]
-            if self.trained and np.any(rule.local_mix):
-                confident[rows] &= is_seconded(both[0], rule.probabilities(self.trained.logits(opinion.take(rows))))
+            if self.trained and rule.is_adapted:
+                by_trained = rule.probabilities(self.trained.logits(opinion.take(rows)))
+                seconded = is_seconded(both[0], by_trained)
+                confident[rows] &= seconded
+                sets[rows] |= rule.sets(by_trained, by_trained) & ~seconded[:, None]
         return Calibrated(probabilities, as_trained, sets, confident, trusted)
 
 

@@ -34,6 +34,11 @@ class CallRule:
     local_mix: FloatArray | float = 0.0  # once adapted: the log of how much commoner each class is than in training
     is_local: bool = False  # the record is of the patients of the centre that adapted the model
 
+    @property
+    def is_adapted(self) -> bool:
+        """Whether the view's weights and mix are a centre's, and not those of training."""
+        return isinstance(self.local_mix, np.ndarray)
+
     def record_of(self, label: int | None = None) -> dict[str, int]:
         """One class's counts, or those of all."""
         counts = self.record.sum(axis=1) if label is None else self.record[:, label]

@@ -224,5 +224,7 @@ def _cluster_options(parser: ArgumentParser, profile_required: bool = False) -> 
     group = parser.add_argument_group("computing")
     where = "a profile" if profile_required else "local (the default), a scheduler's address, or a profile (TOML)"
     group.add_argument("--cluster", metavar="WHERE", required=profile_required, help=where)
-    group.add_argument("--workers", metavar="N", type=int, help="worker processes (one for each core)")
+    group.add_argument(
+        "--workers", metavar="N", type=int, help="worker processes (the profile's number, or one for each core)"
+    )
     group.add_argument("--seed", metavar="N", type=int, help="the seed of every random choice (0)")

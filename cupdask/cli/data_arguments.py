@@ -78,6 +78,7 @@ def learning_options(parser: ArgumentParser) -> None:
     )
     group.add_argument("--panels", **files, help="further panels' genes, so that the model knows them by name")
     group.add_argument("--types", metavar="TABLE", help="the types' names, OncoTree codes and groups")
+    group.add_argument("--oncotree", metavar="TABLE", help="OncoTree's codes and parents, so that subtypes are known")
     group.add_argument(
         "--source-column",
         metavar="NAME",

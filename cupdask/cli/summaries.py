@@ -18,10 +18,10 @@ _ROWS_SHOWN = 12
 _SCORES = {
     "top-1": "top1_accuracy",
     "top-3": "top3_accuracy",
-    "calibration": "calibration_error",
-    "coverage": "set_coverage",
+    "calibration error": "calibration_error",
+    "sets cover": "set_coverage",
     "called": "share_called",
-    "right": "call_precision",
+    "calls right": "call_precision",
 }
 _SPARE_BLOCKS = 20  # fewer are not worth a mention
 
@@ -76,8 +76,8 @@ def _model(facts: dict[str, Any]) -> Lines:
         ((name, *counts.values()) for name, counts in facts["performance"].items()),
     )
     if adapted := facts["provenance"].get("adapted"):
-        version = adapted["parent"]["version"]
-        yield f"It was adapted from version {version} on {adapted['tumours']:,} tumours, which the table counts."
+        parent = "{model}, version {version}".format(**adapted["parent"])
+        yield f"It was adapted from {parent}, on {adapted['tumours']:,} tumours, which the table counts."
     yield from filter(None, [facts["provenance"]["credit"]])
     if facts.get("card"):
         yield f"Its data, accuracy and limits are in {facts['card']}."
@@ -95,7 +95,7 @@ def _adapt(summary: dict[str, Any], options: Options) -> Lines:
     )
     views = sorted(summary["views"].items(), key=lambda view: -view[1]["tumours"])[:_ROWS_SHOWN]
     rows = ((name.replace("+", ", ").replace("_", " "), own["tumours"], own["uses"]) for name, own in views)
-    yield _table(("with this evidence", "tumours", "the model takes"), rows)
+    yield _table(("as they are, or cut down to", "tumours", "the model takes"), rows)
     yield f"With any other evidence, it answers as its parent does. Saved in {options['out']}."
 
 
@@ -126,8 +126,9 @@ def _evaluate(metrics: dict[str, Any], options: Options) -> Lines:
 
 
 def _predict(table: Any, options: Options) -> Lines:
-    shown = table.head(_ROWS_SHOWN)[["sample", "call", "top1", "p1", "flags"]].astype(object)
-    yield _table(("sample", "call", "likeliest type", "probability", "flags"), shown.itertuples(index=False))
+    shown = table.head(_ROWS_SHOWN)[["sample", "status", "top1", "p1", "flags"]].astype(object)
+    shown.loc[shown["status"] == "refused", ["top1", "p1"]] = "", None
+    yield _table(("sample", "status", "likeliest type", "probability", "flags"), shown.itertuples(index=False))
     n_called = (table["call"] != "").sum()
     yield f"Called {n_called:,} of {len(table):,} samples. All are in {options['out']}/predictions.tsv."
     if not options.get("no_reports"):

@@ -14,6 +14,8 @@ from cupdask.readers.clinical.sheet import label_key
 from cupdask.sampling.labels import OTHER, renamed_types
 from cupdask.sampling.reserve import reserved
 
+_MOST_LISTED = 40
+
 logger = logging.getLogger(__name__)
 
 
@@ -32,8 +34,23 @@ def overlap_warning(saved: SavedModel, cohort: Cohort, name: str) -> str | None:
     if _batches_seen(saved, cohort):
         return None
     warning = (
-        f"The model '{name}' knows none of this cohort's batches, so all patients count as new. "
-        "If it learnt from some of them, in other files, its figures are too good."
+        f"Check that the model '{name}' did not learn from any of these patients. It cannot recognise them in other "
+        "files than it was trained on, and its figures would be too good."
+    )
+    logger.warning(warning)
+    return warning
+
+
+def label_warning(saved: SavedModel, samples: pd.DataFrame, label_map: Mapping[str, str]) -> str | None:
+    """What must stand beside figures that count every call for some tumours as wrong."""
+    types, known = _types(saved, samples, label_map), {*map(label_key, saved.model.classes), OTHER, ""}
+    counts = types[~types.map(label_key).isin(known) & ~saved.model.types.is_group(types)].value_counts()
+    if counts.empty:
+        return None
+    listed = ", ".join(f"{label!r} ({count:,})" for label, count in counts[:_MOST_LISTED].items())
+    warning = (
+        f"{counts.sum():,} tumours have labels that the model does not know, and count as '{OTHER}': "
+        f"{listed}{', and rarer ones' * (len(counts) > _MOST_LISTED)}. Rename any that it should know with --label-map."
     )
     logger.warning(warning)
     return warning
@@ -60,9 +77,7 @@ def labels_for(
 
     A type that the model lacks is `other`, which joins the classes if need be.
     """
-    classes = saved.model.classes
-    types = renamed_types(samples["cancer_type"], {**saved.provenance["label_map"], **label_map})
-    types = saved.model.types.named(types.where(samples["sample_type"] != "normal", ""))
+    classes, types = saved.model.classes, _types(saved, samples, label_map)
     groups = saved.model.types.members(types, classes)
     labels = pd.Index(map(label_key, classes)).get_indexer(types.map(label_key))
     labelled = (types != "").to_numpy() & ~groups.any(axis=1)
@@ -72,7 +87,12 @@ def labels_for(
                 f"The model knows {some_of(classes)}, but none of {some_of(types[foreign].unique())}. "
                 "Match them with --label-map."
             )
-        logger.info(f"Counted as '{OTHER}', since the model does not know them: {some_of(types[foreign].unique())}.")
         classes = tuple(dict.fromkeys([*classes, OTHER]))
         labels[foreign] = classes.index(OTHER)
     return np.where(labelled, labels, -1), classes, groups
+
+
+def _types(saved: SavedModel, samples: pd.DataFrame, label_map: Mapping[str, str]) -> pd.Series:
+    """The samples' labels in the model's words, and "" for normal tissue."""
+    types = renamed_types(samples["cancer_type"], {**saved.provenance["label_map"], **label_map})
+    return saved.model.types.named(types.where(samples["sample_type"] != "normal", ""))

@@ -28,7 +28,7 @@ from cupdask.modalities.findings import n_listed
 from cupdask.models.background.patterns import PATTERNS, spectrum_patterns, substitution_counts
 from cupdask.models.background.summaries import Background
 from cupdask.models.model import Model
-from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.readers import vocabulary
 
 
@@ -145,9 +145,9 @@ class Cases:
         assert self._model.listed is not None
         return *self._model.listed.read(self._evidence), ListedFindings(self._model.listed)
 
-    def drivers(self, refused: BoolArray) -> dict[int, list[str]]:
+    def drivers(self, refused: BoolArray, leading: IntArray) -> dict[int, list[str]]:
         """The names of each sample's findings, by its row. None is taken from a file that could not be judged."""
-        return driver_names(self._model, self._evidence, including(self._views, [DNA]) & ~refused)
+        return driver_names(self._model, self._evidence, including(self._views, [DNA]) & ~refused, leading)
 
     @property
     def sequencing(self) -> Sequencing:

@@ -12,7 +12,7 @@ from cupdask.features.dna.blocks.copy_number_blocks import Segments
 from cupdask.features.findings.listing import ALWAYS_DRIVERS, FIELDS, Lister
 from cupdask.modalities.findings import Listed
 from cupdask.models.model import Model
-from cupdask.numerics.arrays import BoolArray
+from cupdask.numerics.arrays import BoolArray, IntArray
 from cupdask.readers.structure.alterations import Alteration
 from cupdask.readers.structure.protein_changes import codon_of
 from cupdask.readers.vocabulary import AMPLIFICATION, FUSED_LAST, FUSION, LOSS
@@ -57,27 +57,30 @@ def _fits_its_gene(listed: pd.DataFrame, modality: Listed) -> pd.Series:
     return ~((listed["event"] == AMPLIFICATION) & (lost > gained)) & ~(is_loss & (gained > 3 * lost))
 
 
-def driver_names(model: Model, evidence: Evidence, from_files: BoolArray) -> dict[int, list[str]]:
+def driver_names(model: Model, evidence: Evidence, from_files: BoolArray, leading: IntArray) -> dict[int, list[str]]:
     """By each sample's row: the findings that were typed in, and then the drivers of those `from_files`."""
     names: dict[int, list[str]] = {}
     for row, *finding in evidence.records_of(FINDINGS)[["row", *FIELDS]].to_numpy():
         names.setdefault(row, []).append(finding_name(Alteration(*finding)))
     codons = model.listed.featuriser.codons if model.listed else {}
-    for row, *finding in _drivers(model, evidence)[["row", *FIELDS]].to_numpy() if from_files.any() else ():
+    for row, *finding in _drivers(model, evidence, leading)[["row", *FIELDS]].to_numpy() if from_files.any() else ():
         if from_files[row]:
             names.setdefault(row, []).append(finding_name(_usually_numbered(Alteration(*finding), codons)))
     return {row: list(dict.fromkeys(own)) for row, own in names.items()}
 
 
-def _drivers(model: Model, evidence: Evidence) -> pd.DataFrame:
-    """Those that are commonest in cancers come first."""
+def _drivers(model: Model, evidence: Evidence, leading: IntArray) -> pd.DataFrame:
+    """Those come first that are commonest in cancers, and in each sample's `leading` class."""
+    hot_spots = [key for block in (model.dna.hot_spots if model.dna else ()) for key in block.keys.tolist()]
     if model.listed:
-        listed, featuriser = model.listed.drivers(evidence), model.listed.featuriser
+        listed, featuriser = model.listed.drivers(evidence, hot_spots), model.listed.featuriser
         is_exact = ~np.isin(featuriser.columns.kinds, ["mutated", "stretch", "event", "exchange"])
-        listed = listed.assign(how_common=featuriser.by_finding(listed) @ (model.listed.usual * is_exact))
-        listed = listed[(listed["how_common"] > 0) & _fits_its_gene(listed, model.listed)]
+        shares = (model.listed.usual[:, None] + np.nan_to_num(model.listed.carried)) * is_exact[:, None]
+        how_common = (featuriser.by_finding(listed) @ shares)[np.arange(len(listed)), leading[listed["row"]]]
+        listed = listed.assign(how_common=how_common)
+        listed = listed[((how_common > 0) & _fits_its_gene(listed, model.listed)) | listed["key"].isin(hot_spots)]
     else:
-        listed, hot_spots = Lister(Segments((), {}))(evidence), model.dna.hot_spots if model.dna else ()
-        at_hot_spot = listed["key"].isin([key for block in hot_spots for key in block.keys])
+        listed = Lister(Segments((), {}))(evidence)
+        at_hot_spot = listed["key"].isin(hot_spots)
         listed = listed.assign(how_common=at_hot_spot)[at_hot_spot | listed["event"].isin(ALWAYS_DRIVERS)]
     return listed.sort_values("how_common", ascending=False, kind="stable")

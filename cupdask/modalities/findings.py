@@ -1,6 +1,6 @@
 """The modality of listed findings. It answers for a sample that has a laboratory's report, but no file of mutations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -48,10 +48,14 @@ class Listed:
         counted = counted_as_typical(listed, self.featuriser, self.usual)
         return listed, counted, self.featuriser.design(listed["row"].to_numpy(), counted, np.zeros(len(evidence), bool))
 
-    def drivers(self, evidence: Evidence) -> pd.DataFrame:
-        """What a report would list of these samples: the changes that truncate a cancer gene, or lie at a hot spot."""
+    def drivers(self, evidence: Evidence, more_hot_spots: Collection[int] = ()) -> pd.DataFrame:
+        """What a report would list of these samples: the changes that truncate a cancer gene, or lie at a hot spot.
+
+        `more_hot_spots` are the keys of variants that count as such too.
+        """
         listed = self.lister(evidence)
         at_hot_spot = self.featuriser.by_finding(listed) @ (self.featuriser.columns.kinds == "codon") > 0
+        at_hot_spot |= listed["key"].isin(more_hot_spots).to_numpy()
         return listed[listed["event"].isin(ALWAYS_DRIVERS) | at_hot_spot | ~evidence.has(MUTATIONS)[listed["row"]]]
 
     def opinion(self, evidence: Evidence) -> Opinion:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from cupdask.calibration.adapting import FEWEST_TUMOURS, NETWORK, PARENT, Choice, LocalRows, adapt_view, local_mix
+from cupdask.calibration.adapting import FEWEST_TUMOURS, NETWORK, PARENT, Choice, LocalRows, adapt_view
 from cupdask.calibration.calibration import Calibrated, Calibration
 from cupdask.calibration.call_rule import RECORD, count_record
+from cupdask.calibration.local_mix import LocalMix
 from cupdask.cluster.executor import Executor
 from cupdask.cohort.selection import Edit, Evidence, SampleBlock, Selection
 from cupdask.evidence import kinds
@@ -17,7 +18,7 @@ from cupdask.evidence.views import DNA, View, by_richest, including, richest
 from cupdask.learners.dna.members import NetworkOnColumns
 from cupdask.modalities.modality import Opinion
 from cupdask.models.model import Model
-from cupdask.numerics.arrays import FloatArray, IntArray
+from cupdask.numerics.arrays import BoolArray, IntArray
 from cupdask.numerics.network.correction import fit_correction
 from cupdask.numerics.rowwise import Rowwise, order_of_folds
 from cupdask.sampling.masking import Masking
@@ -48,6 +49,7 @@ class Adaptation:
     parent: Calibrated
     adapted: Calibrated
     refused: np.ndarray
+    lacking: BoolArray  # the types that keep their shares, since the tumours are a selection without them
 
 
 def consult(model: Model, selection: Selection, edit: Edit | None, executor: Executor) -> Consulted:
@@ -57,11 +59,18 @@ def consult(model: Model, selection: Selection, edit: Edit | None, executor: Exe
     return Consulted.concatenate(executor.map(_consult, pairs, *shared, stage="Predicting"))
 
 
-def adapted(model: Model, consulted: Consulted, labels: IntArray, folds: IntArray, patients: pd.Series) -> Adaptation:
-    """`labels`, `folds` and `patients` go by the tumours' numbers. A label below 0 is a type that the model lacks."""
+def adapted(
+    model: Model, consulted: Consulted, labels: IntArray, folds: IntArray, patients: pd.Series, grouped: BoolArray
+) -> Adaptation:
+    """`labels`, `folds` and `patients` go by the tumours' numbers. A label below 0 is a type that the model lacks.
+
+    `grouped` has the possible classes of further patients, whose labels are groups. They count only in the case mix.
+    """
     calibration, is_patient, tumours = model.calibration, ~patients.duplicated().to_numpy(), consulted.tumours
     rows = LocalRows(tumours, labels[tumours], folds[tumours], is_patient[tumours], consulted.opinion)
-    mixes = [local_mix(labels[is_patient & (folds != fold)], model.shares) for fold in range(folds.max() + 2)]
+    of_type = labels[:, None] == np.arange(len(model.classes))
+    by_fold_patients = (of_type[is_patient & (folds != fold)] for fold in range(folds.max() + 2))
+    mixes = [LocalMix.of(np.vstack([own, grouped]), model.shares) for own in by_fold_patients]
     name = f"dna-correction-{len(model.dna.members) if model.dna else 0}"  # an adapted parent may have one already
     if corrections := _corrections(model, rows, consulted.values, mixes):
         logits = [one.network.logits(consulted.values[rows.folds == fold]) for fold, one in enumerate(corrections[:-1])]
@@ -94,7 +103,7 @@ def adapted(model: Model, consulted: Consulted, labels: IntArray, folds: IntArra
         modalities[DNA] = replace(model.dna, members={**model.dna.members, name: corrections[-1]})
     views = {facts: (choices[facts][-1].name if facts in choices else PARENT, size) for facts, size in sizes.items()}
     model = replace(model, modalities=modalities, calibration=final, performance=performance)
-    return Adaptation(model, views, calibration.apply(whole.opinion), answers, refused)
+    return Adaptation(model, views, calibration.apply(whole.opinion), answers, refused, mixes[-1].lacking)
 
 
 def _calibration(parent: Calibration, choices: Mapping[View, Sequence[Choice]], fold: int) -> Calibration:
@@ -116,7 +125,7 @@ def _network(model: Model) -> NetworkOnColumns | None:
 
 
 def _corrections(
-    model: Model, rows: LocalRows, values: csr_array, mixes: Sequence[FloatArray]
+    model: Model, rows: LocalRows, values: csr_array, mixes: Sequence[LocalMix]
 ) -> list[NetworkOnColumns] | None:
     """The network, tuned to correct the whole model: without each fold, and last with all the tumours."""
     usable = including(rows.opinion.views, [DNA]) & ~rows.opinion.flags.refused & (rows.labels >= 0)
@@ -127,7 +136,7 @@ def _corrections(
     weights, tuned = 1 / np.bincount(rows.tumours, usable).clip(1)[rows.tumours], []
     for fold, mix in enumerate(mixes):
         own = usable & (rows.folds != fold)
-        offsets = np.log(as_trained[own].clip(1e-9)) + mix
+        offsets = np.log(as_trained[own].clip(1e-9)) + mix.found
         tuned.append(fit_correction(member.network, values[own], rows.labels[own], offsets, weights[own]))
     return [NetworkOnColumns.of(network) for network in tuned]
 

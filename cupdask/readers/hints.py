@@ -56,7 +56,8 @@ class Hints:
         if self.only and len(samples) > 1 and self.only not in samples:
             raise InputError(
                 f"{path} holds the samples {some_of(sorted(samples))}, and none is {self.only!r}. "
-                "Give one of them to --sample, or list them in a sheet for --samples."
+                "Give one of them to --sample. If one patient has several ids, give a sheet to --samples instead, with "
+                "the columns sample, dna_sample and rna_sample."
             )
         return dict.fromkeys(samples, self.only) if self.only and len(samples) == 1 else {}
 

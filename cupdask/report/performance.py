@@ -64,9 +64,9 @@ def performance_sections(models: Models) -> list[Section]:
     """The sections of an evaluation report that these models' results allow."""
     parts = (
         _side_by_side,
-        _curves,
-        _confusion,
         _calibration,
+        _confusion,
+        _curves,
         _by_purity,
         _by_simulated_purity,
         _by_gene_count,
@@ -89,7 +89,7 @@ def _side_by_side(models: Models) -> Iterator[Section]:
     shown = pd.DataFrame(
         {name: [with_interval(own.metrics, key) for key in names] for name, own in models.items()}, table.index
     )
-    text = "In brackets are 95% intervals, from resampling the patients of the first repeat."
+    text = "In brackets are 95% intervals, from resampling the patients (with repeats, of the first)."
     yield Section(
         "models",
         "The models side by side",
@@ -133,7 +133,9 @@ def _curves(models: Models) -> Iterator[Section]:
             },
             dtype=float,
         )
-        text = "Each type against all the others, in the first repeat. The table has the areas under the curves."
+        text = (
+            "Each type against all the others (with repeats, in the first). The table has the areas under the curves."
+        )
         svg = plots.panels(curves, f"Across: {x}. Up: {y}.")
         yield Section(
             file, title, text, pd.DataFrame(rows, columns=["type", "model", x, y]), svg, flat(areas.rename_axis("type"))
@@ -157,7 +159,7 @@ def _confusion(models: Models) -> Iterator[Section]:
         shown["most often taken for"] = pd.Series(
             np.where(wrong.any(axis=1), table.columns[wrong.argmax(axis=1)], ""), table.index
         )
-        text = "Rows are true types and columns leading types, called or not, summed over the repeats."
+        text = "Rows are true types and columns leading types, called or not, summed over any repeats."
         yield Section(f"confusion_{number}", f"Confusion matrix: {name}", text, flat(table), svg, flat(shown))
 
 
@@ -177,7 +179,7 @@ def _calibration(models: Models) -> Iterator[Section]:
         )
         text = f"The most confident tumours are called first. Calls aim for the dashed {POOLED_PRECISION:.0%}."
         shown = table[table.groupby("model").cumcount(ascending=False) % 10 == 0]
-        yield Section("share_called", "Precision against the share called", text, table, svg, shown)
+        yield Section("share_called", "Calls right against the share called", text, table, svg, shown)
 
 
 def _by_purity(models: Models) -> Iterator[Section]:

@@ -86,7 +86,7 @@ def panels(
         frames += [square + corner, np.array([(0.5, 0), (0.5, 1)]) + corner, np.array([(0, 0.5), (1, 0.5)]) + corner]
         paths += [points + corner for points in own.values()]
         colours += [colour(series.index(name)) for name in own]
-        axes.text(corner[0], corner[1] + 1.06, label(title, 21), size=7.5)
+        axes.text(corner[0], corner[1] + 1.06, label(title, 17), size=7.5)
         heights = histograms[title] if histograms else ()
         columns += [(square + np.array([at, 0])) * (1 / len(heights), high) + corner for at, high in enumerate(heights)]
     axes.add_collection(LineCollection(frames, colors=RULE, linewidths=0.6, clip_on=False))

@@ -1,7 +1,8 @@
 """From the sheet's cancer types to a model's class names."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -35,7 +36,7 @@ class Types:
 
     codes: Mapping[str, str]
     groups: Mapping[str, tuple[str, ...]]
-    other_codes: Mapping[str, str] = field(default_factory=dict)  # the name of the type that each falls under
+    other_codes: Mapping[str, str] = field(default_factory=dict)  # the type or group that each falls under
 
     def named(self, labels: pd.Series) -> pd.Series:
         """Labels that are a type's name in another case, or one of its codes, as that name."""
@@ -44,6 +45,24 @@ class Types:
         spellings = {label_key(code): name for code, name in (of_tcga | by_code).items()}
         spellings |= {label_key(name): name for name in (*chain(*self.groups.values()), *self.codes)}
         return labels.map({label: spellings.get(label_key(label), label) for label in labels.unique()}).astype(str)
+
+    def within(self, lineages: Mapping[str, tuple[str, ...]]) -> "Types":
+        """The same, knowing every code of a hierarchy. `lineages` has each code with its ancestors, nearest first.
+
+        A code falls under the nearest type above it. One above types stands for the narrowest group of them all.
+        """
+        listed = {**self.other_codes, **{code: name for name, code in self.codes.items() if code}}
+        listed, below = {code.upper(): name for code, name in listed.items()}, defaultdict[str, set[str]](set)
+        for code, name in listed.items():
+            for ancestor in lineages.get(code, ())[1:]:
+                below[ancestor].add(name)
+        sizes, found = Counter(chain(*self.groups.values())), {}
+        for code, lineage in lineages.items():
+            if nearest := next(filter(listed.__contains__, lineage), None):
+                found[code] = listed[nearest]
+            elif code in below and (shared := set.intersection(*(set(self.groups[name]) for name in below[code]))):
+                found[code] = min(sorted(shared), key=sizes.__getitem__)
+        return replace(self, other_codes={**found, **self.other_codes})
 
     def is_group(self, names: pd.Series) -> BoolArray:
         return names.isin(set(chain(*self.groups.values())) - self.codes.keys()).to_numpy()

@@ -1,5 +1,6 @@
 """The adapt step."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -9,21 +10,24 @@ from threadpoolctl import threadpool_limits
 from cupdask.calibration.adapting import FEWEST_TUMOURS
 from cupdask.calibration.calibration import Calibrated
 from cupdask.cohort.store import Cohort, open_cohort
-from cupdask.errors import InputError
+from cupdask.errors import InputError, some_of
 from cupdask.evaluation.answers import Answers
-from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
+from cupdask.evaluation.external import label_warning, labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evidence.views import view_name
 from cupdask.models.adapting import Adaptation, adapted, consult
-from cupdask.models.store.folder import SavedModel, load_model, require_free, save_model
+from cupdask.models.store.folder import SavedModel, require_free, save_model
 from cupdask.numerics.arrays import BoolArray, IntArray
 from cupdask.options import Cluster, Location, ModelLocation, Source, WorkerCount, checked, executor_for
 from cupdask.sampling.folds import patient_folds
+from cupdask.sampling.labels import OTHER
 from cupdask.workflow.applying import evidence_edit, is_small
 from cupdask.workflow.learning import Learning
-from cupdask.workflow.results.reports import model_version
+from cupdask.workflow.prediction.judge import Judge
 
 _FOLDS = 5
 _MOST_TUMOURS = 10_000  # more would hardly move a weight, and are better used to train a model
+
+logger = logging.getLogger(__name__)
 
 
 @checked
@@ -46,9 +50,13 @@ def adapt(
     if out == model:
         raise InputError("The adapted model must not replace its parent. Choose another --out.")
     require_free(out, overwrite)
-    parent, opened, learning = load_model(model), open_cohort(cohort), Learning(label_map=label_map, seed=seed)
-    labels = labels_for(parent, opened.samples, learning.new_labels())[0]
-    chosen = _chosen((labels >= 0) & unseen_by(parent, opened), opened, seed)
+    judge, opened, learning = Judge.load(model), open_cohort(cohort), Learning(label_map=label_map, seed=seed)
+    parent, new_labels = judge.saved, learning.new_labels()
+    (labels, _, groups), unseen = labels_for(parent, opened.samples, new_labels), unseen_by(parent, opened)
+    warnings = [overlap_warning(parent, opened, judge.name), label_warning(parent, opened.samples, new_labels)]
+    chosen = _chosen((labels >= 0) & unseen, opened, seed)
+    sampled = np.random.default_rng(seed).random(len(labels)) * np.sum((labels >= 0) & unseen) < _MOST_TUMOURS
+    grouped = groups[groups.any(axis=1) & unseen & sampled & ~opened.samples["patient"].duplicated().to_numpy()]
     selection = opened.everyone().where(chosen)
     with executor_for(is_small(selection), cluster, workers) as executor:
         consulted = consult(parent.model, selection, evidence_edit(parent, opened), executor)
@@ -60,16 +68,17 @@ def adapt(
     folds = patient_folds(labels, patients.factorize()[0], _FOLDS, seed)
     known = np.where(labels < len(parent.model.classes), labels, -1)
     with threadpool_limits(1):  # threads add in an order that depends on the machine
-        adaptation = adapted(parent.model, consulted, known, folds, patients)
+        adaptation = adapted(parent.model, consulted, known, folds, patients, grouped)
+    warnings.append(_selection_warning(parent.model.classes, adaptation.lacking))
 
     summary = {
-        "parent": {"model": parent.name, "version": model_version(parent), **_of_its_parent(parent)},
+        "parent": {"model": judge.name, "version": judge.version, **_of_its_parent(parent)},
         "tumours": len(labels),
         "scores": {name: _scores(getattr(adaptation, name), adaptation, labels) for name in ("parent", "adapted")},
         "views": {
             view_name(facts): {"tumours": size, "uses": name} for facts, (name, size) in adaptation.views.items()
         },
-        "warnings": list(filter(None, [overlap_warning(parent, opened, parent.name)])),
+        "warnings": list(filter(None, warnings)),
     }
     made, local = parent.provenance, learning.provenance(opened)
     provenance = {
@@ -94,6 +103,17 @@ def _chosen(usable: BoolArray, cohort: Cohort, seed: int) -> BoolArray:
     chosen = np.zeros_like(usable)
     chosen[np.random.default_rng(seed).permutation(np.flatnonzero(usable))[:_MOST_TUMOURS]] = True
     return chosen
+
+
+def _selection_warning(classes: tuple[str, ...], lacking: BoolArray) -> str | None:
+    if not (names := [name for name, lacks in zip(classes, lacking, strict=True) if lacks and name != OTHER]):
+        return None
+    warning = (
+        f"The cohort has no tumour of {len(names)} of the model's types, such as {some_of(names)}. They are taken to "
+        "be as common as in training, and the scores say nothing of them."
+    )
+    logger.warning(warning)
+    return warning
 
 
 def _of_its_parent(parent: SavedModel) -> dict[str, Any]:

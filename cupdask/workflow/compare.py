@@ -8,7 +8,7 @@ import pandas as pd
 from cupdask.cohort.store import open_cohort
 from cupdask.errors import InputError
 from cupdask.evaluation.breakdowns import breakdown_columns
-from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
+from cupdask.evaluation.external import label_warning, labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.models.store.folder import load_model
 from cupdask.options import Cluster, Location, ModelLocation, WorkerCount, checked, executor_for
@@ -45,6 +45,7 @@ def compare(
     models, opened = {"old": load_model(old), "new": load_model(new)}, open_cohort(cohort)
     names = {"old": old.rpartition("/")[2], "new": new.rpartition("/")[2]}
     warnings = list(filter(None, (overlap_warning(saved, opened, names[age]) for age, saved in models.items())))
+    warnings += dict.fromkeys(filter(None, (label_warning(saved, opened.samples, {}) for saved in models.values())))
     unseen = unseen_by(models["old"], opened) & unseen_by(models["new"], opened)
     samples, selection = opened.samples[unseen].reset_index(drop=True), opened.everyone().where(unseen)
     truths = {name: labels_for(saved, samples, {}) for name, saved in models.items()}

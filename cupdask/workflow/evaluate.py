@@ -21,7 +21,7 @@ from cupdask.evaluation.cross_validation import (
     least_share_trained_on,
     outer_folds,
 )
-from cupdask.evaluation.external import labels_for, overlap_warning, scorable, unseen_by
+from cupdask.evaluation.external import label_warning, labels_for, overlap_warning, scorable, unseen_by
 from cupdask.evaluation.finished_folds import FinishedFolds
 from cupdask.evaluation.results import FoldResult, model_metrics
 from cupdask.ingestion.fingerprints import digest
@@ -97,6 +97,7 @@ def evaluate(
         raise InputError("Two of the models have the same name, and their results would share a folder. Rename one.")
 
     warnings = list(filter(None, (overlap_warning(saved, opened, name) for name, saved in trained.items())))
+    warnings += filter(None, (label_warning(one, opened.samples, learning.new_labels()) for one in trained.values()))
     with results_folder(out, "evaluate", ["report.html", "metrics.json"], overwrite) as results:
         tables = [f"{name}/{table}.tsv" for name in names for table in ("predictions", "probabilities")]
         results.claim(Subject.of_cohort(opened, names), tables)

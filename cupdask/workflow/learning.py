@@ -17,6 +17,7 @@ from cupdask.learners.resources import Resources
 from cupdask.models.recipe import Recipe
 from cupdask.options import Location, Options, Source, Sources, Text
 from cupdask.readers.annotations.lists import read_gene_list, read_label_map
+from cupdask.readers.annotations.oncotree import read_lineages
 from cupdask.readers.annotations.types import read_types
 from cupdask.readers.clinical.panels import read_panels
 from cupdask.readers.genome.gene_names import gene_name
@@ -44,6 +45,7 @@ class Learning(Options):
     coding_regions: Sources = ()
     panels: Sources = ()
     types: Source | None = None
+    oncotree: Source | None = None
     source_column: Text | None = None
     min_class_size: int = Field(default=10, ge=2)
     reserve: float = Field(default=0, ge=0, le=0.5)
@@ -89,13 +91,16 @@ class Learning(Options):
 
     def known_types(self) -> Types:
         if not self.types:
+            if self.oncotree:
+                raise InputError("--oncotree needs --types, which gives each type's own code.")
             return NO_TYPES
         listed = read_types(self.types)
-        return Types(
+        types = Types(
             {one.name: one.oncotree for one in listed},
             {one.name: one.groups for one in listed},
             {code: one.name for one in listed for code in one.codes},
         )
+        return types.within(read_lineages(self.oncotree)) if self.oncotree else types
 
     def new_labels(self) -> dict[str, str]:
         return read_label_map(self.label_map) if self.label_map else {}
@@ -128,7 +133,7 @@ class Learning(Options):
     def digest_of_files(self) -> list[str]:
         single = (
             [path] if path else []
-            for path in (self.gene_list, self.normal_tissues, self.profiles, self.gene_table, self.types)
+            for path in (self.gene_list, self.normal_tissues, self.profiles, self.gene_table, self.types, self.oncotree)
         )
         return [
             digest_of_files(paths) for paths in (*single, expand_paths(self.panels), expand_paths(self.coding_regions))

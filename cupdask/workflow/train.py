@@ -1,5 +1,6 @@
 """The train step."""
 
+import logging
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -14,9 +15,12 @@ from cupdask.models.planner import train_model
 from cupdask.models.store.folder import SavedModel, require_free, save_model
 from cupdask.models.translating import counterparts_of, needed_by
 from cupdask.options import Cluster, Location, Text, WorkerCount, checked
+from cupdask.sampling.labels import OTHER
 from cupdask.workflow.encryption import require_model_admitted
 from cupdask.workflow.info import describe_model
 from cupdask.workflow.learning import Learning
+
+logger = logging.getLogger(__name__)
 
 
 @checked
@@ -52,6 +56,11 @@ def train(
     everyone = learning.training_set(model, recipe, opened, resources)
     translations = learning.translations(opened)
     require_model_admitted(cluster, model, recipe, everyone)
+    if OTHER not in everyone.classes:
+        logger.warning(
+            f"The cohort has no tumours of further types to pool as '{OTHER}', so the model will take every tumour for "
+            f"one of its {len(everyone.classes)} types, often with confidence. Use it only where no other is possible."
+        )
     with connect(cluster, workers) as connected:
         trained, background = train_model(recipe, everyone, resources, connected.with_progress(f"{model}: tasks"))
         counterparts = counterparts_of(trained, translations.chain, opened.build, everyone.selection, connected)

@@ -192,8 +192,24 @@ def test_it_names_its_parent_and_reports_the_local_record(parent, loaded, adapte
     assert version not in table["model"][0]
     page = page_text(out, table["sample"][table["status"] == "called"].iloc[0])
     assert "this centre's own patients" in page
-    assert f"adapted from version {version} on 150" in page
+    assert f"adapted from ensemble, version {version}, on 150" in page
     assert json.loads(json.dumps(summary)) == summary
+
+
+def test_a_selection_without_a_type_does_not_teach_that_it_is_rare(parent, loaded, elsewhere, tumours, tmp_path):
+    sheet = elsewhere["samples"]
+    renamed = sheet["cancer_type"].mask(sheet.index < 10, "Unheard of")
+    summary, folder = adapt(
+        parent, tmp_path, elsewhere | {"samples": sheet.assign(cancer_type=renamed)[renamed != TYPES[0]]}
+    )
+    assert f"'Unheard of' ({(sheet.index < 10).sum()})" in summary["warnings"][1]
+    assert f"no tumour of 1 of the model's types, such as '{TYPES[0]}'" in summary["warnings"][2]
+    absent = elsewhere | {"samples": sheet[renamed == TYPES[0]]}
+    before, after = loaded.predict(**absent), cupdask.load_model(folder).predict(**absent)
+    assert (after["top1"] == TYPES[0]).mean() > (before["top1"] == TYPES[0]).mean() - 0.15
+    was_sure = (before["top1"] == TYPES[0]) & (before["p1"] > 0.5)
+    assert was_sure.sum() > 3
+    assert after["prediction_set"][was_sure].str.contains(TYPES[0]).all()
 
 
 def test_it_does_not_test_or_adapt_again_on_the_patients_that_it_learnt_from(parent, adapted, tmp_path):

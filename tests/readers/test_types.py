@@ -1,7 +1,10 @@
+import pandas as pd
 import pytest
 
 from cupdask.errors import InputError
+from cupdask.readers.annotations.oncotree import read_lineages
 from cupdask.readers.annotations.types import CancerType, read_types
+from cupdask.workflow.learning import Learning
 
 TYPES = (
     CancerType("Lung adenocarcinoma", "LUAD", ("Non-small cell lung", "Lung")),
@@ -43,3 +46,16 @@ def test_either_codes_or_groups_are_enough(write):
 def test_an_unclear_table_of_types_is_refused(write, text, message):
     with pytest.raises(InputError, match=message):
         read_types(write(text))
+
+
+def test_a_code_falls_under_the_nearest_type_above_it_or_the_narrowest_group_below(write):
+    types = (
+        "type,oncotree,groups\nAdeno,LUAD,Non-small;Lung\nSquamous,LUSC,Non-small;Lung\nSmall,SCLC,Lung\nSkin,MEL,\n"
+    )
+    tree = "Parent;Code\n;TISSUE\nTISSUE;LUNG\nLUNG;NSCLC\nNSCLC;LUAD\nNSCLC;lusc\nLUSC;SUB\nLUNG;SCLC\nTISSUE;MEL\n"
+    tree += "LUNG;LCLC\n"
+    known = Learning(types=write(types, "types.csv"), oncotree=write(tree, "tree.csv")).known_types()
+    labels = pd.Series(["sub", "NSCLC", "LUNG", "LCLC", "TISSUE"])
+    assert known.named(labels).tolist() == ["Squamous", "Non-small", "Lung", "LCLC", "TISSUE"]
+    with pytest.raises(InputError, match="'A' among its own ancestors"):
+        read_lineages(write("code,parent\nA,B\nB,A\n"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from cupdask.cohort.calls import CallFilter, Counted, burden, gene_columns, has_consequence, passing
 from cupdask.cohort.selection import Evidence
+from cupdask.errors import some_of
 from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import MUTATIONS, PANEL
 from cupdask.features.dna.cancer_genes import COMMONLY_SEQUENCED
@@ -195,7 +197,9 @@ class Assay:
             if unstated[row]:
                 return "assay not stated, so judged cautiously, as a panel of unknown genes: give --assay"
             if is_panel(assays[row]):
-                return "the genes of this panel are unknown, so it was judged cautiously: give --panels"
+                alike = get_close_matches(keys[row], list(filter(None, self.panels)), cutoff=0.55)
+                other_names = f", or name a known one such as {some_of(alike)}" if alike else ""
+                return f"the genes of this panel are unknown, so it was judged cautiously: give --panels{other_names}"
             return f"the mutations lie mostly in panel genes, so this {assays[row]} was judged cautiously, as a panel"
 
         return covered, wide & self.exomes, unknown, flags.note(unknown, "undeclared_panel", why_cautious)

@@ -49,13 +49,14 @@ class PatientReports:
     def __init__(
         self,
         saved: SavedModel,
+        name: str,
         fingerprint: str,
         evidence: Evidence,
         predictions: Predictions,
         priors: FloatArray | None = None,
         run: RunNote | None = None,
     ) -> None:
-        self._run, self._evidence = run, evidence
+        self._run, self._evidence, self._name = run, evidence, name
         self._reasons: dict[int, dict[int, list[Reason]]] = {}
         self._saved, self._fingerprint, self._predictions = saved, fingerprint, predictions
         self._cases = Cases(saved.model, saved.background, evidence, predictions.views)
@@ -94,6 +95,7 @@ class PatientReports:
             lacking=list(self._lacking(row)),
             has_dna=measured[MUTATIONS] or is_typed,
             saved=self._saved,
+            model_name=self._name,
             fingerprint=self._fingerprint,
             types=sorted(
                 (name for name, own in zip(self._names, self._saved.model.classes, strict=True) if own != OTHER),
@@ -148,7 +150,7 @@ class PatientReports:
 
     @cached_property
     def _drivers(self) -> dict[int, list[str]]:
-        return self._cases.drivers(self._refused)
+        return self._cases.drivers(self._refused, self._predictions.leading)
 
     @cached_property
     def _rates(self) -> tuple[FloatArray, FloatArray]:

@@ -9,6 +9,7 @@ from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions
 from cupdask.numerics.arrays import FloatArray
 from cupdask.report.pages import percent
+from cupdask.sampling.labels import OTHER
 
 _POINTS = {"dna": "DNA points", "rna": "gene expression points", "both": "DNA and RNA, weighed together, point"}
 _WHY_UNSURE = {
@@ -16,6 +17,7 @@ _WHY_UNSURE = {
     "local_priors": "but owes too much of that to how common it is locally",
     "unreliable_evidence": "but with such evidence the model's calls were never reliable enough",
 }
+_FEW_TYPES = 20  # a model of fewer will often meet a tumour of none of them
 _FEWEST_COUNTED = 20  # a share of fewer patients says too little to be printed
 
 
@@ -32,6 +34,7 @@ class Verdict:
     flags: tuple[str, ...]
     group: str = ""
     record: str = ""
+    rests_on_mix: bool = False  # the probability owes more to the local mix of types than to the tumour
 
 
 def verdict(model: Model, predictions: Predictions, row: int, names: list[str]) -> Verdict:
@@ -46,16 +49,20 @@ def verdict(model: Model, predictions: Predictions, row: int, names: list[str]) 
         return Verdict("refused", "No call", "The model cannot judge this sample, so it names no type.", flags)
     leading, probability, rule = names[probabilities.argmax()], probabilities.max(), model.rule(own.views[0])
     group, record = _of_group(model, probabilities), _record(rule, int(probabilities.argmax()), bool(own.called[0]))
+    if own.flags.has("segments_estimated")[0]:
+        record = record.replace("such evidence", "real segments")
     if own.called[0]:
         sentence = (
             f"The tumour's {_POINTS[own.evidence[0]]} to this origin, with a probability of {_in_words(probability)}."
         )
+        if len(names) < _FEW_TYPES and OTHER not in model.classes:
+            sentence += f" That holds only if the tumour is of one of the {len(names)} types that this model knows."
         return Verdict("call", leading, sentence, flags, group, record)
     close = percent(probability) == percent(rule.threshold)
     short = "which is just short of what a call needs" if close else f"but a call needs {_in_words(rule.threshold)}"
-    why = _WHY_UNSURE.get(why_unsure(predictions, row, rule), short)
-    sentence = f"{leading} leads, with a probability of {_in_words(probability)}, {why}."
-    return Verdict("open", "No call", sentence, flags, group, record)
+    why = why_unsure(predictions, row, rule)
+    sentence = f"{leading} leads, with a probability of {_in_words(probability)}, {_WHY_UNSURE.get(why, short)}."
+    return Verdict("open", "No call", sentence, flags, group, record, rests_on_mix=why == "local_priors")
 
 
 def why_unsure(predictions: Predictions, row: int, rule: CallRule) -> str:

@@ -53,6 +53,8 @@ def submit(
 
     The other options are those of `run`. With `dry_run`, nothing is queued or written.
     """
+    if cluster.startswith(("tcp://", "tls://")):
+        raise InputError(f"{cluster} is a scheduler's address, and has no queue. Use cupdask run with it.")
     profile = read_profile(cluster, workers)
     if not isinstance(profile, BatchProfile | KubernetesProfile):
         raise InputError(f"{cluster} is a {profile.kind} profile, which has no queue. Use cupdask run with it.")

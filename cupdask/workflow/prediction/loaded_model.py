@@ -109,5 +109,5 @@ def _probabilities(block: Block, judge: Judge) -> pd.DataFrame:
 
 def _lines(block: Block, judge: Judge) -> list[dict[str, Any]]:
     evidence, predictions = judge.answer(block)
-    pages = PatientReports(judge.saved, judge.version, evidence, predictions, judge.priors)
+    pages = PatientReports(judge.saved, judge.name, judge.version, evidence, predictions, judge.priors)
     return list(Lines(judge, evidence, predictions, [pages.reasons(row) for row in range(len(evidence))]))

@@ -66,7 +66,9 @@ def _answer(task: _Task, judge: Judge, out: str) -> tuple[pd.DataFrame, Mapping[
     evidence, predictions = judge.answer(task.block, reports.drawn_on_pages(judge.saved) if task.run else ())
     reasons, paths = [], [f"reports/{name}" for name in task.pages]
     if task.run:
-        pages = PatientReports(judge.saved, judge.version, evidence, predictions, judge.priors, run=task.run)
+        pages = PatientReports(
+            judge.saved, judge.name, judge.version, evidence, predictions, judge.priors, run=task.run
+        )
         for row, path in enumerate(paths):
             storage.write_bytes(f"{out}/{path}", pages.page(row).encode())
             reasons.append(pages.reasons(row))
