@@ -256,9 +256,10 @@ def test_a_cohort_of_typed_reports_alone_trains_a_model(tumours, typed, client, 
     assert (table["top1"] == truth(tumours, table)).mean() > 0.75
 
 
-def test_a_centre_of_one_type_does_not_teach_it_to_call_that_type_for_everyone(parent, tumours, elsewhere, tmp_path):
+def test_a_centre_of_nearly_one_type_does_not_teach_it_to_call_that_for_everyone(parent, tumours, elsewhere, tmp_path):
     sheet = tumours["samples"].drop(columns="fusions_assessed")
-    _, folder = adapt(parent, tmp_path, elsewhere | {"samples": sheet[sheet["cancer_type"] == TYPES[2]][:130]})
+    mostly_one = pd.concat([sheet[sheet["cancer_type"] == TYPES[2]][:130], sheet.groupby("cancer_type").head(2)])
+    _, folder = adapt(parent, tmp_path, elsewhere | {"samples": mostly_one.drop_duplicates()})
     table = cupdask.load_model(folder).predict(samples=sheet[400:], mutations=elsewhere["mutations"])
     of_others = truth(tumours, table) != TYPES[2]
     assert (table["top1"][of_others] == TYPES[2]).mean() > 0.5
