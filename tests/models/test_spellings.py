@@ -81,12 +81,14 @@ def test_unstated_builds_are_not_mixed(tmp_path):
         cupdask.ingest(tmp_path / "c", mutations=on_38)
 
 
-def test_the_predictions_name_no_type_for_a_refused_sample(tmp_path):
-    sheet = pd.DataFrame({"sample": ["P1"], "sample_type": ["normal"]})
-    row = cupdask.predict("msk-panel", mutations=maf(KRAS, APC), samples=sheet, out=tmp_path).iloc[0]
-    assert row[["status", "top1", "top2", "top3", "prediction_set"]].tolist() == ["refused", "", "", "", ""]
-    assert row[["p1", "p2", "p3"]].isna().all()
-    assert "Cancer" not in (tmp_path / "predictions.tsv").read_text()
+def test_the_terminal_names_no_type_for_a_refused_sample(tmp_path, write, capsys):
+    maf(KRAS, APC).to_csv(tmp_path / "a.csv", index=False)
+    for kind, status in {"primary": "called", "normal": "refused"}.items():
+        sheet = write("s.tsv", "sample sample_type assay", f"P1 {kind} IMPACT410")
+        inputs = f"--mutations={tmp_path}/a.csv", f"--samples={sheet}"
+        main(["predict", "msk-panel", *inputs, "--no-reports", f"--out={tmp_path / kind}"])
+        printed = capsys.readouterr().out
+        assert (status in printed, "Colorectal" in printed) == (True, status == "called")
 
 
 def test_the_pooled_rare_types_are_not_counted_as_a_type(capsys):
