@@ -274,11 +274,11 @@ def _is_ingested(step: Step) -> bool:
     if any(record.files == files for record in records):
         return True
     if label and any(record.label == label for record in records):
-        logger.warning(
-            f"The batch {label} has changed since it was ingested, and is not read again. "
-            "Correct its samples with relabel or withdraw, and put new ones in a new folder."
+        raise InputError(
+            f"The batch {label} has changed since it was ingested, and {cohort} does not have those changes. "
+            "Make them with relabel or withdraw, and put any new samples in a new folder. "
+            f"Then move {label} out of the folder of batches: its samples stay in the cohort."
         )
-        return True
     return False
 
 

@@ -57,6 +57,24 @@ def test_each_run_appends_new_batches_trains_beside_the_old_model_and_compares(c
     assert sorted(path.name for path in (out / "models").iterdir()) == ["0001", "0002", "0003"]
 
 
+@pytest.mark.usefixtures("no_dask_report")
+def test_a_batch_that_changed_stops_the_job_until_its_folder_is_moved_away(write_maf, client, tmp_path):
+    def run():
+        cupdask.run(tmp_path / "job.toml", out=tmp_path / "out", cluster=client)
+        return open_cohort(tmp_path / "out/cohort.zarr").samples["sample"].tolist()
+
+    (tmp_path / "job.toml").write_text("[inputs]\nbatches = 'batches'\nmutations = 'a.maf'")
+    (tmp_path / "batches").mkdir()
+    write_maf("batches/1/a.maf", "a G 1 5 A T Silent")
+    assert run() == ["a"]
+    write_maf("batches/1/a.maf", "a G 1 5 A T Silent", "b G 1 5 A T Silent")
+    with pytest.raises(cupdask.InputError, match="The batch 1 has changed"):
+        run()
+    write_maf("batches/2/a.maf", "b G 1 5 A T Silent")
+    shutil.move(tmp_path / "batches/1", tmp_path / "done")
+    assert run() == ["a", "b"]
+
+
 def test_compare_knows_training_samples_even_in_another_cohort_made_from_the_same_files(model, simulated, tmp_path):
     cupdask.ingest(tmp_path / "c", samples=simulated / "samples.tsv", mutations=simulated / "maf")
     with pytest.raises(cupdask.InputError, match="neither model trained on"):
