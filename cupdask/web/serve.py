@@ -1,14 +1,18 @@
 """The serve command: where it listens, its token, and starting and stopping."""
 
 import asyncio
+import fcntl
 import ipaddress
 import logging
 import os
 import re
 import secrets
+import shutil
 import socket
 import ssl
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -21,6 +25,7 @@ from cupdask.web.guards import Guard
 from cupdask.web.lanes import Lane
 
 _MOST_WORKERS = 4
+_UPLOADS = "cupdask-uploads-"
 _OWN_TOKEN = re.compile(r"[\w.~-]{20,200}", re.ASCII)
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -42,8 +47,29 @@ def serve(options: ServeOptions) -> None:
             f"Cannot listen on {options.host}, port {options.port}: {cause}. Try another --port."
         ) from None
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its warnings quote a malformed form
-    with listener, tempfile.TemporaryDirectory(prefix="cupdask-uploads-") as uploads:
+    with listener, _uploads_folder() as uploads:
         asyncio.run(_run(options, token, listener, uploads))
+
+
+@contextmanager
+def _uploads_folder() -> Iterator[str]:
+    """A private folder for uploads. A server locks its own, so uploads in an unlocked one are a killed server's."""
+    for upload in list(Path(tempfile.gettempdir()).glob(f"{_UPLOADS}*/*")):
+        with suppress(OSError), _locked(upload.parent):
+            shutil.rmtree(upload)
+    with tempfile.TemporaryDirectory(prefix=_UPLOADS) as folder, _locked(Path(folder)):
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock, or raise OSError if another process does."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _own_token(path: str) -> str:

@@ -11,6 +11,7 @@ import signal
 import socket
 import ssl
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ from cupdask.cli.main import main
 from cupdask.models.store.folder import PACKAGED
 from cupdask.web import limits
 from cupdask.web.lanes import Lane
+from cupdask.web.serve import _uploads_folder
 from tests.readers.lab_layouts import PERSONAL
 from tests.web.server import by_command, nearly, serving, until
 
@@ -249,6 +251,17 @@ def test_typing_is_answered_while_a_batch_runs_which_stops_when_its_user_leaves(
         assert server.client.post("/api/predict", json=TYPED).status_code == 200
         workers = psutil.Process(server.process.pid).children()
     until(lambda: not all(worker.is_running() for worker in workers))  # so the batch had not finished
+
+
+def test_a_start_deletes_the_uploads_of_a_killed_server_but_not_of_a_running_one(server, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(server.folder / "tmp"))
+    [running] = (server.folder / "tmp").iterdir()
+    for folder in (running, killed := server.folder / "tmp/cupdask-uploads-killed"):
+        (folder / "request").mkdir(parents=True)
+    with _uploads_folder():
+        assert server.uploads == [running / "request"]
+    killed.rmdir()
+    (running / "request").rmdir()
 
 
 def test_a_worker_past_its_memory_is_stopped(monkeypatch):
