@@ -263,6 +263,19 @@ def test_a_weeks_cases_are_sorted_filtered_opened_and_downloaded(page, write, tm
     expect(page.get_by_text("Many patients at once")).to_be_visible()
 
 
+def test_the_browser_asks_before_answers_that_were_not_downloaded_are_lost(page, write, tmp_path):
+    page.get_by_role("link", name="A week's cases").click()
+    page.set_input_files("#week-files", write("findings.tsv", "sample gene alteration", "P2 KRAS G12D"))
+    button(page, "Answer for all").click()
+    expect(button(page, "Download all")).to_be_visible()
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog"):
+        page.evaluate("location.reload()")
+    saved(page, "Download all", tmp_path)
+    page.reload()
+    expect(page.get_by_text("Many patients at once")).to_be_visible()
+
+
 def test_many_lab_reports_are_listed_by_their_files_on_the_screen_alone(page, tmp_path):
     reports = [[f"{labs.NAME}.xml", labs.foundation(labs.LUNG)], [f"{labs.RECORD}.json", labs.tempus_3(labs.LUNG)]]
     page.get_by_role("link", name="A week's cases").click()

@@ -16,13 +16,14 @@ const button = (name) => view.querySelector(`[data-do=${name}]`);
 
 let cases = []; // each has its `page` and its `name`, its table `row`, and the `cells` to sort and filter by
 let archive = null; // the zip file of them all, which comes last
+let isDownloaded = false;
 let opened = null;
 let order = { key: "sample", direction: 1 };
 let asking = new AbortController();
 
 function forget() {
   asking.abort();
-  [cases, archive, opened] = [[], null, null];
+  [cases, archive, isDownloaded, opened] = [[], null, false, null];
   search.value = status.value = "";
   fillTable();
   pane.show("empty");
@@ -185,6 +186,8 @@ view.querySelector("thead").addEventListener("click", ({ target }) => {
   fillTable();
 });
 pane.element.addEventListener("keydown", ({ key }) => key === "Escape" && opened && back());
+// This has the browser ask before it closes or reloads the tab.
+addEventListener("beforeunload", (event) => cases.length && !isDownloaded && event.preventDefault());
 
 onButtons(view, {
   clear() {
@@ -203,6 +206,7 @@ onButtons(view, {
   download() {
     const bytes = Uint8Array.from(atob(archive), (byte) => byte.charCodeAt(0));
     save("cupdask-answers.zip", bytes, "application/zip");
+    isDownloaded = true;
   },
   back,
   previous: () => step(-1),
