@@ -1,1 +1,1 @@
-"""The steps that users run, as Python functions; and job files, which chain them."""
+"""The commands as Python functions, a file for each, and what they share."""

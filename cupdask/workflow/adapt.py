@@ -1,4 +1,4 @@
-"""The adapt step."""
+"""The adapt command: fit a trained model to a centre's own tumours."""
 
 import logging
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The relabel and withdraw steps."""
+"""The relabel and withdraw commands: correct or erase a cohort's samples."""
 
 import logging
 from difflib import get_close_matches

@@ -1,4 +1,4 @@
-"""The compact step: rewriting small blocks as large ones, and deleting what that leaves unused."""
+"""The compact command: rewrite small blocks as large ones, and delete what that leaves unused."""
 
 from cupdask import progress, storage
 from cupdask.cohort.editing import change, commit, recover, rewritten, sweep

@@ -1,4 +1,4 @@
-"""The compare step."""
+"""The compare command: test two models on the patients that neither trained on."""
 
 from typing import Any
 

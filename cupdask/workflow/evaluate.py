@@ -1,4 +1,4 @@
-"""The evaluate step."""
+"""The evaluate command: cross-validate recipes, or test a trained model."""
 
 from dataclasses import replace
 from datetime import date

@@ -1,4 +1,4 @@
-"""The explain step."""
+"""The explain command: show what a model has learnt."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""The info step."""
+"""The info command: describe a cohort or a model."""
 
 from dataclasses import asdict
 from typing import Any

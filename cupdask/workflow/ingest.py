@@ -1,4 +1,4 @@
-"""The ingest step."""
+"""The ingest command: add a batch of samples to a cohort."""
 
 import tempfile
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The simulate step."""
+"""The simulate command: write the files of simulated tumours."""
 
 import gzip
 

@@ -1,4 +1,4 @@
-"""The train step."""
+"""The train command: fit a recipe to a cohort, and save the model."""
 
 import logging
 from dataclasses import replace
