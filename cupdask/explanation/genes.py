@@ -61,12 +61,12 @@ def selected_genes(saved: SavedModel) -> SelectedGenes | None:
     if not odds or not dna:
         return None
     is_gene = odds.columns.kinds == "mutated"
-    kept = is_gene & odds.contrasts.any(axis=1)
+    kept = is_gene & np.isin(odds.columns.genes, odds.columns.genes[odds.contrasts.any(axis=1)])
     if not kept.any():
         return None
     names = pd.Index(odds.columns.genes, name="gene")
     shares = pd.DataFrame(dna.carried[kept], names[kept], classes)
-    return _ordered(shares, names[is_gene], "Share of tumours with a mutation", "that the lasso kept")
+    return _ordered(shares, names[is_gene], "Share of tumours with a mutation", "for which the lasso kept any feature")
 
 
 def _ordered(table: pd.DataFrame, measured: pd.Index, measure: str, how: str) -> SelectedGenes:

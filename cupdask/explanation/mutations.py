@@ -20,6 +20,8 @@ from cupdask.evidence.columns import Columns
 from cupdask.evidence.kinds import SEGMENTS
 from cupdask.evidence.views import DNA
 from cupdask.modalities.dna.explaining import DnaBackground
+from cupdask.modalities.dna.gene_parts import PART
+from cupdask.modalities.dna.segment_profile import REGIONS
 from cupdask.models.store.folder import SavedModel
 from cupdask.numerics.arrays import FloatArray, IntArray
 
@@ -29,6 +31,8 @@ _GENE_WORDS = {
     "in_frame": "{} with an in-frame indel",
     "amplified": "{} amplified",
     "deleted": "{} deleted",
+    "fusion": "{} fusion",
+    PART: "{} mutated",
 }
 # Numbers of COSMIC signatures. The hidden-genome paper names these groups, but does not list their members.
 SIGNATURE_GROUPS = {"APOBEC": (2, 13), "MMR": (6, 15, 20, 26), "POLE": (10,), "Smoking": (4,), "UV": (7,)}
@@ -70,8 +74,16 @@ class OddsRatios:
     def genes(self) -> pd.DataFrame:
         rows = self._rows(*_GENE_WORDS)
         columns = [self.columns[row] for row in rows]
-        names = [_GENE_WORDS[one.kind].format(one.gene) + " (by segments)" * (one.block == SEGMENTS) for one in columns]
+        names = [
+            _GENE_WORDS[one.kind].format(one.label) + " (by segments)" * (one.block == SEGMENTS) for one in columns
+        ]
         return self._of_rows("gene", names, rows)
+
+    def regions(self) -> pd.DataFrame:
+        """The copy number of the stretches into which the chromosomes' arms are cut."""
+        rows = self._rows("region")
+        names = {(region.arm, region.part): str(region) for region in REGIONS}
+        return self._of_rows("region", [names[self.columns[row].name, self.columns[row].part] for row in rows], rows)
 
     def signature_groups(self, signatures: Mapping[str, FloatArray]) -> pd.DataFrame:
         """A group with mean weights v has the effect v'w, times the SD of the spectrum's projection on v."""

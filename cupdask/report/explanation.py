@@ -88,10 +88,12 @@ def atlas_section(centroids: pd.DataFrame, samples: pd.DataFrame | None) -> Sect
 def odds_sections(
     odds: OddsRatios, reference: str | None, signatures: Mapping[str, FloatArray] | None
 ) -> Iterator[Section]:
-    """The sections on the odds ratios of variants, genes and signatures."""
+    """The sections on the odds ratios of variants, genes, chromosomes' regions and signatures."""
     against = reference or "the mean of all types"
     yield _odds("variants", odds.variants(), against, "the model gives no variant a weight")
     yield _odds("genes", odds.genes(), against, "the model gives no gene a weight")
+    if "region" in odds.columns.kinds:
+        yield _odds("regions", odds.regions(), against, "the model gives no region's copy number a weight")
     if "channel" not in odds.columns.kinds:
         yield _odds("signatures", pd.DataFrame(), against, "the model reads no SBS-96 spectrum")
     elif signatures is None:
@@ -109,7 +111,7 @@ def _odds(what: str, table: pd.DataFrame, against: str, if_empty: str) -> Sectio
     top = table.head(_ODDS_SHOWN)
     svg = plots.heat_map(
         np.log2(top),
-        "Odds ratio (log2)",
+        "Colour: log2 of the odds ratio",
         top.map(lambda ratio: f"{ratio:.2f}" if ratio < 100 else f"{ratio:.3g}").to_numpy(),
         signed=True,
     )
@@ -121,7 +123,10 @@ def _odds(what: str, table: pd.DataFrame, against: str, if_empty: str) -> Sectio
             "lowest": top.min(axis=1),
         }
     )
-    text = f"How one SD more multiplies the odds of each type against {against}, with all else the same."
+    text = (
+        f"How one SD more multiplies the odds of each type against {against}, with all else the same. "
+        "They are the lasso's: in an ensemble, the other members may weigh these features differently."
+    )
     if len(table) > _ODDS_SHOWN:
         text += f" These are the {_ODDS_SHOWN} highest of {len(table):,}."
     return Section(name, title, text, flat(table), svg, flat(on_page))
@@ -167,8 +172,8 @@ def heat_map_section(genes: SelectedGenes) -> Section:
     peaks = pd.DataFrame(
         {
             "highest in": table.fillna(-np.inf).idxmax(axis=1),
-            "there": table.max(axis=1),
-            "median type": table.median(axis=1),
+            "in that type": table.max(axis=1),
+            "median of all types": table.median(axis=1),
         }
     )
     turn = peaks.groupby("highest in").cumcount().to_numpy()

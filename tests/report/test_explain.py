@@ -10,7 +10,7 @@ from cupdask.cli.main import main
 from cupdask.cluster.executor import InProcess
 from cupdask.cohort.store import open_cohort
 from cupdask.explanation.mutations import recurrence
-from cupdask.models.store.folder import load_model
+from cupdask.models.store.folder import PACKAGED, load_model
 from cupdask.readers.vocabulary import SBS96
 
 VARIANT = ["Chromosome", "Start_Position", "Reference_Allele", "Tumor_Seq_Allele2"]
@@ -66,6 +66,19 @@ def test_analyses_without_their_tables_are_skipped_with_the_remedy(model, tmp_pa
     for remedy in ("--signatures", "--gene-list", "--gene-sets", "--network", "give a cohort"):
         assert remedy in printed
         assert remedy in page
+
+
+def test_a_gene_is_selected_for_any_of_its_features_and_fusions_and_regions_have_odds_ratios(tmp_path):
+    found = cupdask.explain("msk-panel", out=tmp_path)
+    dna = load_model(PACKAGED["msk-panel"]).model.dna
+    weighed = [
+        column for column, row in zip(dna.featuriser.columns.each, dna.lasso.richest.coef, strict=True) if row.any()
+    ]
+    by_mutations = {column.gene for column in weighed if column.kind in ("mutated", "truncated")}
+    assert "APC" in by_mutations
+    assert by_mutations <= set(found["selected_genes"]["gene"])
+    assert found["odds_ratios_genes"].set_index("gene").loc["TMPRSS2 fusion"].idxmax() == "Prostate Cancer"
+    assert found["odds_ratios_regions"].set_index("region").loc["12p, part 1 of 2"].idxmax() == "Germ Cell Tumor"
 
 
 def test_an_unknown_reference_type_lists_the_known(model, tmp_path):
