@@ -314,9 +314,9 @@ class Learning(Seeded):
     gene_table: Source | None = option("HGNC", "HGNC's table, so that the model knows other gene names")
     chain: File | None = option("CHAIN", "a UCSC chain file, so that the model also reads the other genome build")
     coding_regions: Sources = option(
-        "PATH...", "genes' exons on each build (GTF, BED or table), to read segments and VCFs without annotation", ()
+        "PATH...", "genes' exons on each build (GTF, BED or table), to find the genes in segments and in plain VCFs", ()
     )
-    panels: Sources = option("PATH...", "further panels' genes, so that the model knows them by name", ())
+    panels: Sources = option("PATH...", "the genes of panels, in the cohort or not, so that the model knows them", ())
     types: Source | None = option("TABLE", "the cancer types' names, OncoTree codes and groups")
     oncotree: Source | None = option("TABLE", "OncoTree's codes and parents, so that subtypes are known")
     source_column: Text | None = option("NAME", "the sheet's column of studies or centres, to correct for")

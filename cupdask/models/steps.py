@@ -290,8 +290,18 @@ def _evidence_unused(model: Model, evidence: Evidence, weighed: Weighed, views: 
             code = f"types_beyond_{modality.needs[0]}"
             flags = flags.note(including(views, [name]) & is_alone & ~flags.refused, code, wording)
     for kind in kinds.KINDS.values():
-        if kind.name not in (*model.needs, *kinds.BY_PRODUCTS):
-            flags = flags.note(evidence.has(kind.name), "kind_unused", f"{kind.words} not used by this model")
+        if kind.name not in kinds.BY_PRODUCTS and evidence.has(kind.name).any():
+            flags = _kind_unused(model, kind, evidence, views, flags)
     for modality in model.modalities.values():
         flags += modality.unused(evidence, views).only(views.astype(bool))
     return flags
+
+
+def _kind_unused(model: Model, kind: kinds.Kind, evidence: Evidence, views: np.ndarray, flags: Flags) -> Flags:
+    """Note a kind of evidence that no modality reads, or that one reads only beside another kind, which is missing."""
+    if kind.name not in model.needs:
+        return flags.note(evidence.has(kind.name), "kind_unused", f"{kind.words} not used by this model")
+    beside = {name: modality.needs[0] for name, modality in model.molecular.items() if kind.name in modality.needs}
+    is_read = np.any([evidence.has(other) | including(views, [name]) for name, other in beside.items()], axis=0)
+    wording = f"{kind.words} not used without {' or '.join(map(kinds.words_for, beside.values()))}"
+    return flags.note(evidence.has(kind.name) & ~is_read & views.astype(bool) & bool(beside), "kind_unused", wording)

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cupdask
 from cupdask.modalities.dna.assay import COMMONLY_SEQUENCED
+from cupdask.models.store.folder import load_model
 from cupdask.sampling.simulation import gene_names
-from tests.ensemble.tables import simulate, train
+from tests.ensemble.tables import simulate, train, without
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +113,26 @@ def test_a_genome_without_consequences_is_refused(predict, new_dna, assay, refus
     )
     (flags,) = predict({"samples": sheet, "mutations": maf})["flags"]
     assert ("a genome's mutations need consequences" in flags) == refused
+
+
+def test_panels_genes_may_come_with_training_and_are_asked_for_if_missing(client, tmp_path, write, caplog):
+    tables = simulate(tmp_path / "sim", 4, 90, burden=10)
+    tables["samples"]["assay"] = np.resize(["P100", "Secret"], 90)
+    listed = write("panels.tsv", "panel gene", *(f"p100 {gene}" for gene in [*gene_names(100), "QUIET"]))
+    assay = load_model(train(tables, tmp_path, client, panels=listed)).model.dna.featuriser.assay
+    assert set(np.array(assay.genes)[assay.panels["p100"]]) == {*gene_names(100), "QUIET"}
+    assert sum(message.startswith("The genes of 'Secret' are unknown") for message in caplog.messages) == 1
+
+
+def test_evidence_that_training_lacked_is_neither_claimed_nor_passed_over(panel_model, predict, tmp_path):
+    assert cupdask.info(panel_model)["evidence"] == ["mutations", "panel", "sbs96", "findings"]
+    tables = simulate(tmp_path / "sim", 1, 6, "segments", "fusions", "copy_number")
+    tables["samples"]["fusions_assessed"] = "yes"
+    table = predict(tables, panel_model)
+    for words in ("copy-number segments", "fusions", "copy number"):
+        assert table["flags"].str.contains(f"{words} not used by this model").all()
+
+
+def test_evidence_that_needs_another_kind_beside_it_says_so(predict, new):
+    table = predict(without(new, "mutations") | {"samples": new["samples"].head(5)})
+    assert table["flags"].str.contains("copy number not used without mutations").all()

@@ -10,8 +10,8 @@ import numpy as np
 from cupdask.cohort.mutations import burden
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence.flags import Flags
-from cupdask.evidence.kinds import BY_PRODUCTS, COPY_NUMBER, FINDINGS, MUTATIONS, SBS96, SEGMENTS, words_for
-from cupdask.evidence.views import DNA, STAND_IN, including, with_fact
+from cupdask.evidence.kinds import COPY_NUMBER, FINDINGS, MUTATIONS, SBS96, SEGMENTS
+from cupdask.evidence.views import STAND_IN, including, with_fact
 from cupdask.learners.member import Member
 from cupdask.modalities.dna.assay import Sequencing
 from cupdask.modalities.dna.checks import (
@@ -103,13 +103,6 @@ class Dna(Modality):
     def shows_tumour(self, opinion: Opinion) -> BoolArray:
         return super().shows_tumour(opinion) & ~opinion.flags.has("few_mutations")
 
-    def unused(self, evidence: Evidence, views: np.ndarray) -> Flags:
-        flags = Flags.none(len(evidence))
-        for kind in [kind for kind in self.needs if kind not in (MUTATIONS, *BY_PRODUCTS)]:
-            alone = evidence.has(kind) & ~evidence.has(MUTATIONS) & ~including(views, [DNA]) & ~including(views, [kind])
-            flags = flags.note(alone, "kind_unused", f"{words_for(kind)} not used without mutations")
-        return flags
-
     def explainer(self, evidence: Evidence, background: DnaBackground) -> DnaExplainer:
         return DnaExplainer(self, evidence, background)
 
@@ -182,7 +175,9 @@ class Dna(Modality):
             .refuse_once(
                 nothing & lacks_segments,
                 "too_few_mutations",
-                "too few mutations: the sample has none" if call_filter == "all" else none_read,
+                "too few mutations: the sample has none in the genes that the model reads"
+                if call_filter == "all"
+                else none_read,
             )
             .note(
                 (too_quiet | (n_coding == 0)) & ~lacks_segments,

@@ -33,14 +33,18 @@ class Survey:
 
     samples: pd.DataFrame  # each one's assay, and the likeness of its calls to a panel's
     genes: pd.DataFrame  # by mutated gene: its numbers of calls of several kinds, and the span that they lie in
-    panels: dict[str, set[str]]  # the genes of each panel that the cohort lists
+    panels: dict[str, set[str]]  # the genes of each of the cohort's panels, where they are known
 
     @classmethod
-    def of(cls, selection: Selection, executor: Executor) -> "Survey":
+    def of(cls, selection: Selection, known_panels: Mapping[str, Collection[str]], executor: Executor) -> "Survey":
+        """`known_panels` supply the genes of any panel that the cohort names, but does not list."""
         blocks = executor.map(_survey, selection.blocks)
         genes = pd.concat(block.genes for block in blocks).groupby(level=0).agg(_POOLED).drop("", errors="ignore")
-        panels = {assay: listed for block in blocks for assay, listed in block.panels.items()}
-        return cls(pd.concat(block.samples for block in blocks), genes, panels)
+        samples = pd.concat(block.samples for block in blocks)
+        by_key = {name_key(name): set(listed) for name, listed in known_panels.items()}
+        panels = {assay: by_key[name_key(assay)] for assay in samples["assay"].unique() if name_key(assay) in by_key}
+        panels |= {assay: listed for block in blocks for assay, listed in block.panels.items()}
+        return cls(samples, genes, panels)
 
 
 def _survey(block: SampleBlock) -> Survey:

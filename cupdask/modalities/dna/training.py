@@ -1,5 +1,6 @@
 """Training the modality of DNA: screen, choose the blocks, read the tumours and their copies, and run the learners."""
 
+import logging
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from distributed import Future
 from cupdask.cluster.workers import WorkerBlocks, Workers
 from cupdask.cohort.mutations import Counted
 from cupdask.cohort.selection import SampleBlock
+from cupdask.errors import some_of
 from cupdask.evidence import kinds
 from cupdask.evidence.columns import Column
 from cupdask.evidence.kinds import MUTATIONS, SEGMENTS
@@ -37,15 +39,17 @@ from cupdask.modalities.resources import Resources
 from cupdask.modalities.training import EnsembleSettings, Trained, can_learn_from, tell_of_gaps
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.numerics.network.model import NetworkSettings
+from cupdask.readers.clinical.sheet import is_panel
+from cupdask.readers.text.cells import name_key
 from cupdask.readers.vocabulary import SUBSTITUTIONS
 from cupdask.sampling.case_mix import CaseMix
 from cupdask.sampling.subtypes import Subtypes
 from cupdask.sampling.training_set import HoldOut, Subset, TrainingSet
 
+logger = logging.getLogger(__name__)
+
 _MIN_MEASURED = 50  # tumours, or a quarter of a small cohort, must have a kind of evidence for it to be learnt from
 _MIN_CALLS = 10  # of a kind, for a gene to have a column for it
-
-
 _NOVELTY_ROWS = 5000
 _WEIGHED_APART = view(DNA, EXOME, SEGMENTS), view(DNA, EXOME)  # the lasso earns over twice its usual weight on the last
 _HIDDEN_SHARE = 0.3
@@ -148,6 +152,7 @@ class DnaPlan:
     ) -> list[tuple[Screened, Resources]]:
         """Screening, for all the training sets and their inner folds in one pass."""
         screened = _sequenced(everyone) & everyone.tumours
+        _tell_of_unlisted_panels(everyone, resources)
         rows, own_folds = [], []
         for subset, inner in zip(subsets, folds, strict=True):
             learnt_from = subset.rows.copy()
@@ -189,7 +194,7 @@ class DnaPlan:
     def _groundwork(
         self, tumours: TrainingSet, screened: Screened, resources: Resources, workers: Workers
     ) -> Groundwork:
-        survey = Survey.of(tumours.selection, workers)
+        survey = Survey.of(tumours.selection, resources.panels, workers)
         assay = any_assay(survey, resources.panels) if self.copies else one_assay(survey)
         variants = screened.variant_table.set_index("key").loc[union_of(screened.variants)].reset_index()
         genes = tuple(screened.gene_names.loc[union_of(screened.genes)])
@@ -224,6 +229,16 @@ class DnaPlan:
 
 def _sequenced(training: TrainingSet) -> BoolArray:
     return training.measured[MUTATIONS].to_numpy() & ~training.normals
+
+
+def _tell_of_unlisted_panels(training: TrainingSet, resources: Resources) -> None:
+    assays = training.samples["assay"][_sequenced(training) & ~training.measured[kinds.PANEL].to_numpy()]
+    known = set(map(name_key, resources.panels))
+    if unlisted := [name for name in assays[is_panel(assays)].unique() if name_key(name) not in known]:
+        logger.warning(
+            f"The genes of {some_of(unlisted)} are unknown, so each is taken to cover all the genes that are mutated "
+            "on the cohort's panels, and no other. Give --panels."
+        )
 
 
 def _read_block(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import ClassVar
 
@@ -24,6 +25,7 @@ from cupdask.numerics.arrays import FloatArray
 from cupdask.readers.findings.alterations import Alteration
 from cupdask.readers.findings.changes import codon_of
 from cupdask.readers.findings.tables import finding_name
+from cupdask.readers.vocabulary import AMPLIFICATION, FUSION, LOSS
 from cupdask.sampling.masking import Masking
 
 _FILES = FUSIONS, SEGMENTS, COPY_NUMBER
@@ -60,9 +62,17 @@ class Listed(Modality):
     words: ClassVar[str] = "findings"
     source: ClassVar[str] = "DNA"
 
-    @property
+    @cached_property
     def needs(self) -> tuple[str, ...]:
-        return (FINDINGS, *_FILES * self.reads_files)
+        """A file counts only if the model learnt from the kind of event that it holds."""
+        events = {column.name for column in self.featuriser.each if column.kind == "event"}
+        knows_copies = not events.isdisjoint([AMPLIFICATION, LOSS])
+        is_read = {
+            FUSIONS: FUSION in events,
+            SEGMENTS: knows_copies and bool(self.lister.segments.genes),
+            COPY_NUMBER: knows_copies,
+        }
+        return (FINDINGS, *(kind for kind in _FILES if self.reads_files and is_read[kind]))
 
     def has_evidence(self, evidence: Evidence) -> bool:
         return bool(evidence.has(FINDINGS).any())
