@@ -20,6 +20,8 @@ from cupdask.modalities.pathology.modality import PATHOLOGY, facts_beyond
 from cupdask.models.model import Model
 from cupdask.models.predictions import Predictions
 from cupdask.numerics.arrays import BoolArray, FloatArray
+from cupdask.readers.clinical.sheet import is_panel
+from cupdask.readers.text.cells import name_key
 from cupdask.sampling.labels import OTHER
 
 _LEAST_AGREEMENT = 0.25
@@ -102,7 +104,7 @@ def score(model: Model, evidence: Evidence) -> dict[str, Opinion]:
 
 
 def weigh(model: Model, evidence: Evidence, opinions: Mapping[str, Opinion], priors: FloatArray | None) -> Weighed:
-    """Add up the opinions that can be trusted, with the prior."""
+    """Choose each source's opinion, set aside those that cannot be trusted, and add the rest to the prior."""
     calibration, nothing = model.calibration, Opinion.silent({}, len(evidence), len(model.classes))
     facts = {name: opinion for name, opinion in opinions.items() if name not in model.molecular}
     context = together([nothing, *facts.values()])
@@ -175,6 +177,7 @@ def decide(model: Model, evidence: Evidence, weighed: Weighed) -> Predictions:
         lambda row: _why_untrusted(names[answers.leading[row]]),
     )
     flags = _evidence_unused(model, evidence, weighed, views, flags)
+    flags = _lists_of_unknown_panels(model, evidence, flags)
     return Predictions(
         model.classes,
         answers.probabilities,
@@ -305,3 +308,13 @@ def _kind_unused(model: Model, kind: kinds.Kind, evidence: Evidence, views: np.n
     is_read = np.any([evidence.has(other) | including(views, [name]) for name, other in beside.items()], axis=0)
     wording = f"{kind.words} not used without {' or '.join(map(kinds.words_for, beside.values()))}"
     return flags.note(evidence.has(kind.name) & ~is_read & views.astype(bool) & bool(beside), "kind_unused", wording)
+
+
+def _lists_of_unknown_panels(model: Model, evidence: Evidence, flags: Flags) -> Flags:
+    """Note a list of findings from a panel whose genes the model does not know."""
+    assays, known = evidence.samples["assay"], model.dna.featuriser.assay.panels if model.dna else {}
+    is_list = evidence.has(kinds.FINDINGS) & ~evidence.has(kinds.MUTATIONS)
+    unknown = is_list & is_panel(assays) & ~evidence.has(kinds.PANEL) & ~flags.refused
+    unknown[unknown] = [name_key(assay) not in known for assay in assays.array[unknown]]
+    wording = "the model does not know which genes this panel covers, so it reads the findings as those of any panel"
+    return flags.note(unknown, "undeclared_panel", wording)

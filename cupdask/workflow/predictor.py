@@ -13,7 +13,6 @@ from cupdask.cohort.selection import Edit, Evidence, SampleBlock, Selection
 from cupdask.cohort.store import Cohort, empty_cohort, open_cohort
 from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError, counted, some_of
-from cupdask.evidence.kinds import FINDINGS, MUTATIONS, PANEL
 from cupdask.evidence.views import DNA, including
 from cupdask.ingestion.batch import BatchPlan, plan_batch, write_batch
 from cupdask.ingestion.held import HeldBatch, HeldBlock
@@ -26,9 +25,7 @@ from cupdask.models.store.folder import PACKAGED, SavedModel, load_model
 from cupdask.models.translating import Translate, names_in, needed_by
 from cupdask.numerics.arrays import FloatArray
 from cupdask.options import Inputs
-from cupdask.readers.clinical.sheet import is_panel
 from cupdask.readers.genome.gene_names import ENSEMBL_GENE
-from cupdask.readers.text.cells import name_key
 from cupdask.sampling.case_mix import local_shares
 from cupdask.sampling.masking import Masking
 from cupdask.workflow.result_files import model_version
@@ -151,8 +148,7 @@ class Predictor:
     def answer(self, block: Block) -> tuple[Evidence, Predictions]:
         """A block's evidence and its predictions."""
         evidence, predictions = answer(self.saved.model, block, self.edit, self.priors)
-        predictions = noting_assumed_build(self.saved, block.build, predictions)
-        return evidence, _noting_unknown_panel(self.saved, evidence, predictions)
+        return evidence, noting_assumed_build(self.saved, block.build, predictions)
 
     def table(self, evidence: Evidence, predictions: Predictions) -> pd.DataFrame:
         """A block's rows of predictions.tsv."""
@@ -217,17 +213,6 @@ def noting_assumed_build(saved: SavedModel, build: str | None, predictions: Pred
         note = f"genome build not stated and not clear from the positions, so assumed to be {model_build}{either}"
         predictions = predictions.flagged(predictions.flags.note(with_dna, "build_assumed", note))
     return predictions
-
-
-def _noting_unknown_panel(saved: SavedModel, evidence: Evidence, predictions: Predictions) -> Predictions:
-    """The predictions, with a flag where a list of findings is of a panel whose genes the model does not know."""
-    assays = evidence.samples["assay"]
-    known = saved.model.dna.featuriser.assay.panels if saved.model.dna else {}
-    is_list = evidence.has(FINDINGS) & ~evidence.has(MUTATIONS) & ~evidence.has(PANEL) & is_panel(assays)
-    unknown = is_list & ~predictions.flags.refused
-    unknown[unknown] = [name_key(assay) not in known for assay in assays.array[unknown]]
-    note = "the model does not know which genes this panel covers, so it reads the findings as those of any panel"
-    return predictions.flagged(predictions.flags.note(unknown, "undeclared_panel", note))
 
 
 def _spelling(cohort: Cohort | HeldBatch) -> tuple[Translations, bool]:
