@@ -6,17 +6,16 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from distributed import SchedulerPlugin, Security
+from distributed import SchedulerPlugin
 from distributed.core import Status
 from tornado.ioloop import PeriodicCallback
 
 from cupdask.cluster.batch_jobs import job_class, with_unique_job_names, worker_arguments
 from cupdask.cluster.batch_queue import Ticket, ended_jobs
 from cupdask.cluster.profiles import BatchProfile, import_extra
+from cupdask.cluster.tls import temporary_key
 from cupdask.errors import InputError
 
 # Long enough for a nanny to restart its worker, which is quicker than queueing again.
@@ -34,7 +33,7 @@ def batch_cluster(profile: BatchProfile) -> Iterator["Pool"]:
     arguments = worker_arguments(profile)
     cluster_class = with_unique_job_names(import_extra("dask_jobqueue", "jobqueue").JobQueueCluster)
     with ExitStack() as stack:
-        security = stack.enter_context(_temporary_keys(profile.shared_temp_directory)) if profile.tls else None
+        security = stack.enter_context(temporary_key(profile.shared_temp_directory)) if profile.tls else None
         try:
             cluster = cluster_class(
                 job_cls=job_class(profile),
@@ -58,26 +57,6 @@ def batch_cluster(profile: BatchProfile) -> Iterator["Pool"]:
                 wait_count=_IDLE_SECONDS,
             )
         yield pool
-
-
-@contextmanager
-def _temporary_keys(parent: str) -> Iterator[Security]:
-    """A key for this run alone, in a folder that the nodes share and only its owner can open."""
-    import_extra("cryptography", "jobqueue")
-    made = Security.temporary()
-    try:
-        Path(parent).mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = TemporaryDirectory(prefix="tls-", dir=parent)
-    except OSError as error:
-        raise InputError(f"{parent} cannot hold TLS keys: {error.strerror}. Set shared_temp_directory.") from None
-    with folder:
-        files = {"cert": Path(folder.name, "cert.pem"), "key": Path(folder.name, "key.pem")}
-        for part, path in files.items():
-            path.touch(mode=0o600)
-            path.write_text(getattr(made, f"tls_worker_{part}"), encoding="ascii")
-        roles = ("client", "scheduler", "worker")
-        paths = {f"tls_{role}_{part}": str(path) for role in roles for part, path in files.items()}
-        yield Security(require_encryption=True, tls_ca_file=str(files["cert"]), **paths)
 
 
 class Pool(SchedulerPlugin):

@@ -21,7 +21,7 @@ from distributed.core import Status
 from distributed.utils import get_ip_interface
 
 from cupdask.cluster.processes import release_free_memory
-from cupdask.cluster.profiles import BatchProfile, Profile, SchedulerProfile, profile_for
+from cupdask.cluster.profiles import BatchProfile, KubernetesProfile, Profile, SchedulerProfile, profile_for
 from cupdask.cluster.workers import Workers
 from cupdask.errors import InputError
 
@@ -91,7 +91,7 @@ class Network:
     @classmethod
     def of_profile(cls, profile: Profile) -> "Network":
         """That of a profile."""
-        if isinstance(profile, BatchProfile):
+        if isinstance(profile, BatchProfile | KubernetesProfile):
             return cls(_admits(profile.tls, profile.allow_unencrypted_xgboost))
         if isinstance(profile, SchedulerProfile):
             has_tls = profile.address.startswith(_ENCRYPTED) or bool(profile.tls_ca_file or profile.tls_cert)

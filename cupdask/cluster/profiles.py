@@ -209,6 +209,8 @@ class KubernetesProfile(_Table):
     memory: Memory = "4Gi"
     driver: Resources = Resources()
     scheduler: Resources = Resources()
+    tls: bool = True
+    allow_unencrypted_xgboost: StrictBool | None = None
     volumes: list[Volume] = []
     volume_mounts: list[Mount] = []
     env: dict[Annotated[str, _written_as(r"[A-Za-z_]\w*", "a variable's name")], str] = {}

@@ -1,7 +1,6 @@
 """The submit step: hand a job, driver and all, to a batch system or to Kubernetes."""
 
 import re
-import shlex
 import uuid
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import yaml
 from cupdask import storage
 from cupdask.cluster.batch_jobs import driver_job
 from cupdask.cluster.batch_queue import enqueue
-from cupdask.cluster.kubernetes import create_dask_job, dask_job, require_mounted
+from cupdask.cluster.kubernetes import create_dask_job, dask_job, key_secret_name, kubectl_options, require_mounted
 from cupdask.cluster.profiles import BatchProfile, KubernetesProfile, read_profile
 from cupdask.commands import SubmitOptions, command
 from cupdask.errors import InputError
@@ -72,9 +71,10 @@ def _to_kubernetes(
     manifest = dask_job(profile, name, storage.read_bytes(job).decode("utf-8-sig"), options, digest(out))
     if not dry_run:
         create_dask_job(manifest, profile)
-    context = f" --context {shlex.quote(profile.context)}" if profile.context else ""
-    logs = f"kubectl logs -f {name}-runner -n {profile.namespace}{context}"
-    return Submission(yaml.safe_dump(manifest, sort_keys=False), out, logs, None if dry_run else name)
+    text = yaml.safe_dump(manifest, sort_keys=False)
+    if profile.tls:
+        text = f"# cupdask submit also creates the Secret {key_secret_name(name)}, with a new TLS key.\n{text}"
+    return Submission(text, out, f"kubectl logs -f {name}-runner {kubectl_options(profile)}", None if dry_run else name)
 
 
 def _require_inputs(steps: list[Step], out: str) -> None:

@@ -1,4 +1,4 @@
-# Dask runs any code that reaches its ports, so only cupdask's own Pods may reach them.
+# Only cupdask's own Pods may reach its Pods. TLS guards Dask's ports, but not those of distributed XGBoost.
 # This has effect only where the cluster's network plugin enforces policies.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

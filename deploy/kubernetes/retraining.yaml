@@ -62,6 +62,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+  # Each DaskJob's TLS key is in a Secret, which is deleted with it.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

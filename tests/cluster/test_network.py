@@ -13,6 +13,7 @@ from cupdask.models.catalogue import recipes
 from cupdask.workflow.training_inputs import TrainingInputs
 
 SLURM = 'kind = "slurm"\nmemory = "4GB"\n'
+KUBERNETES = 'kind = "kubernetes"\nimage = "cupdask:1"\n'
 JOINED = 'kind = "scheduler"\naddress = "127.0.0.1:1"\n'
 REFUSAL = "The model ensemble would run XGBoost.*allow_unencrypted_xgboost = true"
 
@@ -44,6 +45,9 @@ def job(simulated, tmp_path):
         (SLURM + "tls = false", "", True),
         (SLURM + "allow_unencrypted_xgboost = true", "", True),
         (SLURM + "allow_unencrypted_xgboost = false", "1", False),
+        (KUBERNETES, "", False),
+        (KUBERNETES + "tls = false", "", True),
+        (KUBERNETES + "allow_unencrypted_xgboost = true", "", True),
         (JOINED, "", True),
         (JOINED + 'tls_ca_file = "ca.pem"', "", False),
         (JOINED.replace("127", "tls://127"), "0", False),

@@ -2,10 +2,11 @@
 
 It takes every Pod, starts it again as its restart policy says, ends it when it is deleted, and reports its status to
 the API server. Each Pod has a network namespace with an address of its own, and a Service's address goes to the ready
-Pod that it selects. There is no image, no limit on resources and no DNS. Nothing is mounted: a path in the command that
-lies on a volume is replaced by that volume's folder.
+Pod that it selects. There is no image, no limit on resources and no DNS. Nothing is mounted: a path in the command or
+the environment that lies on a volume is replaced by that volume's folder.
 """
 
+import base64
 import json
 import re
 import time
@@ -62,7 +63,7 @@ class Pod:
             self.kubelet.kubectl("delete", "pod", self.name, "--grace-period=0", "--force")
 
     def start(self, services):
-        """Start the command, unless it names a Service that does not exist yet."""
+        """Start the command, unless it needs a Service or a Secret that does not exist yet."""
         hosts = {
             "{name}.{namespace}.svc.cluster.local".format(**one["metadata"]): one["spec"]["clusterIP"]
             for one in services
@@ -79,9 +80,15 @@ class Pod:
         if any(".svc.cluster.local" in value for value in env.values()):
             return
         folders = {mount["mountPath"]: self.folder_of(mount["name"]) for mount in self.container["volumeMounts"]}
+        if None in folders.values():
+            return
         mounted = re.compile(rf"(?:^|(?<==))({'|'.join(map(re.escape, folders))})(?=/|$)")
-        words = [*self.container["command"], *self.container.get("args", [])]
-        command = [mounted.sub(lambda path: str(folders[path[1]]), expand(word), count=1) for word in words]
+
+        def on_node(text):
+            return mounted.sub(lambda path: str(folders[path[1]]), text, count=1)
+
+        command = [on_node(expand(word)) for word in [*self.container["command"], *self.container.get("args", [])]]
+        env = {name: on_node(value) for name, value in env.items()}
         self.process = self.site.start(f"start{self.restarts}", *command, env=env)
 
     def folder_of(self, name):
@@ -90,15 +97,21 @@ class Pod:
             return self.kubelet.claims[volume["persistentVolumeClaim"]["claimName"]]
         folder = self.site.folder / name
         folder.mkdir(exist_ok=True)
+        if "secret" in volume:
+            if not (secret := self.kubelet.kubectl("get", "secret", volume["secret"]["secretName"], "--output=json")):
+                return None
+            for file, content in json.loads(secret)["data"].items():
+                (folder / file).write_bytes(base64.b64decode(content))
+            return folder
         for item in [] if "emptyDir" in volume else volume["downwardAPI"]["items"]:
             annotation = re.fullmatch(r"metadata\.annotations\['(.*)'\]", item["fieldRef"]["fieldPath"])[1]
             (folder / item["path"]).write_text(self.manifest["metadata"]["annotations"][annotation])
         return folder
 
     def passes_probe(self):
-        if "readinessProbe" not in self.container:
+        if "startupProbe" not in self.container:
             return True
-        port = self.port(self.container["readinessProbe"]["tcpSocket"]["port"])
+        port = self.port(self.container["startupProbe"]["tcpSocket"]["port"])
         return self.kubelet.site.run("bash", "-c", f": >/dev/tcp/{self.address}/{port}", check=False).returncode == 0
 
     def port(self, name_or_number):

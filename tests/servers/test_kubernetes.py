@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import shutil
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +16,33 @@ from tests.servers.kubelet import NETWORK, running_kubelet
 
 ROOT = Path(__file__).parents[2]
 HOST = f"{NETWORK}.0.1"  # the API server will not advertise a loopback address
+
+# It prints what comes of asking each address for its identity: in the clear, with another key, and with the job's.
+CALLER = """
+import asyncio, json, sys
+from distributed import Security, rpc
+
+folder, *addresses = sys.argv[1:]
+other = Security.temporary()
+
+async def ask(address, cert=None, key=None):
+    security = Security(tls_ca_file=f"{folder}/cert.pem", tls_client_cert=cert, tls_client_key=key)
+    settings = security.get_connection_args("client") if key else {}
+    try:
+        async with rpc(address, connection_args=settings, timeout=3) as server:
+            return (await server.identity())["type"]
+    except OSError:
+        return "refused"
+
+async def ask_thrice(address):
+    return [
+        await ask(f"tcp://{address}"),
+        await ask(f"tls://{address}", other.tls_client_cert, other.tls_client_key),
+        await ask(f"tls://{address}", f"{folder}/cert.pem", f"{folder}/key.pem"),
+    ]
+
+print(json.dumps([asyncio.run(ask_thrice(address)) for address in addresses]))
+"""
 
 
 def write_kubeconfig(site, name, token):
@@ -93,6 +121,11 @@ def evict(site, pod):
     site.run("kubectl", "create", f"--raw=/api/v1/namespaces/cupdask/pods/{pod.name}/eviction", "--filename", file)
 
 
+def listening(pod):
+    """A line for each of a Pod's listening sockets, whose fourth word is its address."""
+    return pod.site.run("ss", "--listening", "--tcp", "--numeric", "--no-header").stdout.splitlines()
+
+
 def as_cronjob(site):
     """The environment in which a command has only the rights of the CronJob's account."""
     return write_kubeconfig(site, "account", site.run("kubectl", "create", "token", "cupdask-submit").stdout.strip())
@@ -105,7 +138,7 @@ def no_jobs_left(kubernetes):
 
     def is_empty():
         kubernetes.run("kubectl", "delete", "pods", "--all", "--force")  # no kubelet will confirm that they have ended
-        return not get(kubernetes, "daskclusters,deployments,replicasets,pods")["items"]
+        return not get(kubernetes, "daskclusters,deployments,replicasets,pods,secrets")["items"]
 
     kubernetes.until(is_empty)
 
@@ -124,8 +157,11 @@ def kubelet(kubernetes, no_jobs_left, new_site, volume):
 
 @pytest.fixture
 def submit(kubernetes, volume):
-    def submit(out="out", **settings):
-        options = ["--cluster", ROOT / "deploy/kubernetes.toml", "--data=/data", f"--out=/data/{out}", "--workers=1"]
+    def submit(out="out", keys="", **settings):
+        """`keys` are added to the shipped profile."""
+        profile = volume.parent / "profile.toml"
+        profile.write_text(f"{keys}\n{(ROOT / 'deploy/kubernetes.toml').read_text()}")
+        options = ["--cluster", profile, "--data=/data", f"--out=/data/{out}", "--workers=1"]
         return kubernetes.run("cupdask", "submit", volume / "job.toml", *options, **settings)
 
     return submit
@@ -143,6 +179,47 @@ def test_a_submitted_job_equals_a_local_run(kubernetes, kubelet, submit, volume,
     assert status_of(kubernetes, name) == "Successful"
     assert get(kubernetes, "daskclusters")["items"] == []
     assert_as_local(volume / out)
+
+
+@pytest.mark.slow
+def test_only_the_jobs_own_key_opens_the_pods_ports(kubernetes, kubelet, submit, volume):
+    name = name_in(submit(env=as_cronjob(kubernetes)))
+    kubernetes.until(lambda: any("Registered to" in pod.log for pod in kubelet.named("worker")))
+    (driver,), (scheduler,), (worker,) = map(kubelet.named, ("driver", "scheduler", "worker"))
+    driver.process.send_signal(signal.SIGSTOP)  # so that the job does not end meanwhile
+    sockets = [(pod, line.split()[3]) for pod in (scheduler, worker) for line in listening(pod)]
+    addresses = [f"{pod.address}:{at.rpartition(':')[2]}" for pod, at in sockets if not at.startswith(("127.", "[::]"))]
+    answers = json.loads(kubernetes.run("python", "-c", CALLER, worker.folder_of("cupdask-tls"), *addresses).stdout)
+    assert sorted(answers) == [["refused", "refused", server] for server in ("Nanny", "Scheduler", "Worker")]
+
+    driver.process.send_signal(signal.SIGCONT)
+    kubernetes.run("kubectl", "delete", "daskjob", name)
+    kubernetes.until(lambda: get(kubernetes, "secrets")["items"] == [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [("", "Failed"), ("allow_unencrypted_xgboost = true", "Successful"), ("tls = false", "Successful")],
+)
+def test_xgboost_runs_across_pods_only_if_the_profile_admits_it(kubernetes, kubelet, submit, volume, keys, status):
+    inputs = (volume / "job.toml").read_text().partition("[train]")[0]
+    (volume / "job.toml").write_text(f"{inputs}[train]\nmodel = 'xgboost'\nset = {{ distributed = true, rounds = 2 }}")
+    name = name_in(submit(keys=keys))
+    kubernetes.until(lambda: status_of(kubernetes, name) in ("Successful", "Failed"), 300)
+    assert status_of(kubernetes, name) == status
+    assert ("allow_unencrypted_xgboost = true" in kubelet.named("driver")[0].log) == (status == "Failed")
+
+
+def test_an_account_that_may_not_create_the_key_starts_no_job(kubernetes, no_jobs_left, submit):
+    kubernetes.run("kubectl", "create", "serviceaccount", "keyless")
+    kubernetes.run("kubectl", "create", "role", "keyless", "--verb=create,list", "--resource=daskjobs")
+    kubernetes.run("kubectl", "create", "rolebinding", "keyless", "--role=keyless", "--serviceaccount=cupdask:keyless")
+    token = kubernetes.run("kubectl", "create", "token", "keyless").stdout.strip()
+    done = submit(env=write_kubeconfig(kubernetes, "keyless", token), check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert 'cannot create resource "secrets"' in done.stderr
+    assert get(kubernetes, "daskjobs")["items"] == []
 
 
 @pytest.mark.slow
@@ -189,6 +266,9 @@ def test_the_cronjob_can_submit_retraining_with_its_own_account(kubernetes, no_j
     assert pod["serviceAccountName"] == "cupdask-submit"
     name = name_in(kubernetes.run(*command, env=as_cronjob(kubernetes), cwd=ROOT))
     kubernetes.until(lambda: len(pods_of(kubernetes, name)) == 6)
+    (owner,) = get(kubernetes, "secret", f"{name}-tls")["metadata"]["ownerReferences"]
+    assert owner["uid"] == get(kubernetes, "daskjob", name)["metadata"]["uid"]
+    assert "Forbidden" in kubernetes.run("kubectl", "get", "secrets", env=as_cronjob(kubernetes), check=False).stderr
 
 
 @pytest.mark.parametrize(

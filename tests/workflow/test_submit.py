@@ -135,6 +135,29 @@ def test_a_manifest_carries_the_job_and_keeps_paths_as_text(job):
     assert "--out=/data/$$(HOME)\n" in manifest["spec"]["job"]["spec"]["containers"][0]["command"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "protocol", "allowed"),
+    [("", "tls", None), ("allow_unencrypted_xgboost = true", "tls", "1"), ("tls = false", "tcp", "1")],
+)
+def test_pods_use_tls_unless_told_not_to_and_a_dry_run_shows_no_key(job, keys, protocol, allowed):
+    Path("profile.toml").write_text(f"{keys}\n{(DEPLOY / 'kubernetes.toml').read_text()}")
+    text = str(submit(job, cluster="profile.toml", data="/data", out="/data/out", dry_run=True))
+    assert "PRIVATE KEY" not in text
+    spec = yaml.safe_load(text)["spec"]
+    pods = [part["spec"] for part in (spec["job"], *map(spec["cluster"]["spec"].get, ("worker", "scheduler")))]
+    driver, worker, _ = ({one["name"]: one["value"] for one in pod["containers"][0]["env"]} for pod in pods)
+    assert driver["DASK_SCHEDULER_ADDRESS"] == worker["DASK_SCHEDULER_ADDRESS"]
+    assert driver["DASK_SCHEDULER_ADDRESS"].startswith(f"{protocol}://")
+    assert driver.get("CUPDASK_ALLOW_UNENCRYPTED_XGBOOST") == allowed
+    assert [any("secret" in volume for volume in pod["volumes"]) for pod in pods] == [protocol == "tls"] * 3
+
+
+def test_the_hint_for_kubectl_names_the_profiles_context(job):
+    Path("profile.toml").write_text(f"context = 'the lab'\n{(DEPLOY / 'kubernetes.toml').read_text()}")
+    submission = submit(job, cluster="profile.toml", data="/data", out="/data/out", dry_run=True)
+    assert submission.logs.endswith("-runner -n cupdask --context 'the lab'")
+
+
 @pytest.mark.parametrize("options", [{"data": "/data"}, {"out": "/data/out"}, {"data": "/data", "out": "/database"}])
 def test_paths_that_the_pods_cannot_see_are_refused(job, options):
     with pytest.raises(InputError, match="The Pods cannot see"):
