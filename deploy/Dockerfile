@@ -1,4 +1,4 @@
-# From the checkout's root: docker build -f deploy/Dockerfile -t registry.example.org/cupdask:0.1.0 .
+# From the checkout's root: docker build -f deploy/Dockerfile -t registry.example.org/cupdask:0.2.0 .
 ARG BASE=python:3.11.13-slim-bookworm
 
 FROM ${BASE} AS build

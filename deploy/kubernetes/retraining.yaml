@@ -20,7 +20,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: submit
-              image: registry.example.org/cupdask:0.1.0
+              image: registry.example.org/cupdask:0.2.0
               workingDir: /opt/cupdask
               command:
                 - cupdask
