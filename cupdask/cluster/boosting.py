@@ -3,10 +3,11 @@
 XGBoost's traffic goes over sockets of its own, and so outside Dask's TLS. `Network` says whether a cluster admits that.
 """
 
+import ctypes
 import logging
-import operator
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -138,7 +139,7 @@ def _boost(
     from xgboost.collective import Config
 
     def whole(name: str) -> da.Array:
-        chunks = (workers.submit(operator.getitem, piece, name) for piece in rows)
+        chunks = (workers.submit(_array_for_xgboost, piece, name) for piece in rows)
         return da.concatenate(
             [da.from_delayed(chunk, *layout[name]) for chunk, layout in zip(chunks, layouts, strict=True)]
         )
@@ -148,6 +149,24 @@ def _boost(
         matrix = xgboost.dask.DaskQuantileDMatrix(workers.client, **arrays, max_bin=parameters["max_bin"])
         joining = Config(retry=1, timeout=patience, tracker_host_ip=address, tracker_timeout=patience)
         return xgboost.dask.train(workers.client, parameters, matrix, rounds, coll_cfg=joining)["booster"]
+
+
+def _array_for_xgboost(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
+    """The task that hands an array to a fit. It also quietens XGBoost on its thread, which will run the fit.
+
+    At any verbosity, each worker logs its rank at each fit. Only XGBoost's C interface can filter the log, and it does
+    so for one thread at a time.
+    """
+    import xgboost
+
+    ctypes.CDLL(xgboost.build_info()["libxgboost"]).XGBRegisterLogCallback(_log_all_but_ranks)
+    return arrays[name]
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+def _log_all_but_ranks(message: bytes) -> None:
+    if b" got rank " not in message:
+        sys.stderr.write(f"{message.decode(errors='replace')}\n")
 
 
 @contextmanager

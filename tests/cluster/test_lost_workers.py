@@ -133,6 +133,12 @@ def assert_boosts(workers, rows, rounds):
     assert (Trees.of(booster).logits(X).argmax(axis=1) == labels).mean() > 0.97
 
 
+def test_distributed_xgboost_does_not_print_its_ranks(capfd):
+    with connect("local", 1) as workers:  # started here, so that its output is captured
+        assert_boosts(workers, [workers.submit(piece, seed) for seed in range(4)], 20)
+    assert "got rank" not in "".join(capfd.readouterr())
+
+
 @pytest.mark.parametrize("delay", [0, 0.5], ids=["while-joining", "while-boosting"])
 def test_distributed_xgboost_starts_again(mortal, rows, tmp_path, caplog, monkeypatch, delay):
     monkeypatch.setattr("cupdask.cluster.boosting._PATIENCE_SECONDS", 4)
