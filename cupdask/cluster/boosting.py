@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from distributed import Client, Future, Scheduler, Worker
-from distributed.comm import get_address_host
+from distributed.comm import get_address_host, parse_address
 from distributed.core import Status
 from distributed.utils import get_ip_interface
 
@@ -33,7 +33,6 @@ _PATIENCE_SECONDS = 60
 
 ALLOW_VARIABLE = "CUPDASK_ALLOW_UNENCRYPTED_XGBOOST"
 
-_ENCRYPTED = ("tls://", "wss://")
 _by_client: WeakKeyDictionary[Client, "Network"] = WeakKeyDictionary()
 
 logger = logging.getLogger(__name__)
@@ -86,7 +85,7 @@ class Network:
     def of(cls, cluster: object) -> "Network":
         """That of a `--cluster` option or a client. It starts and contacts nothing."""
         if isinstance(cluster, Client):
-            return _by_client.get(cluster) or cls(_admits(cluster.scheduler.address.startswith(_ENCRYPTED), None))
+            return _by_client.get(cluster) or cls(_admits(_is_encrypted(cluster.scheduler.address), None))
         return cls.of_profile(profile_for(cluster))
 
     @classmethod
@@ -95,7 +94,7 @@ class Network:
         if isinstance(profile, BatchProfile | KubernetesProfile):
             return cls(_admits(profile.tls, profile.allow_unencrypted_xgboost))
         if isinstance(profile, SchedulerProfile):
-            has_tls = profile.address.startswith(_ENCRYPTED) or bool(profile.tls_ca_file or profile.tls_cert)
+            has_tls = _is_encrypted(profile.address) or bool(profile.tls_ca_file or profile.tls_cert)
             return cls(_admits(has_tls, profile.allow_unencrypted_xgboost), profile.interface)
         return cls(admits_xgboost=True)
 
@@ -205,6 +204,11 @@ def _reason(error: Exception) -> str:
 
 def _layouts(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name: (array.shape, array.dtype) for name, array in arrays.items()}
+
+
+def _is_encrypted(address: str) -> bool:
+    """An address without a scheme has the one that Dask's configuration makes the default."""
+    return parse_address(address)[0] in ("tls", "wss")
 
 
 def _admits(has_tls: bool, allowed: bool | None) -> bool:

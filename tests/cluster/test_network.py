@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import dask
 import pytest
 
 import cupdask
@@ -58,6 +59,11 @@ def test_tls_admits_xgboost_only_with_leave(tmp_path, monkeypatch, profile, vari
     monkeypatch.setenv(ALLOW_VARIABLE, variable)
     (tmp_path / "profile.toml").write_text(profile)
     assert Network.of(tmp_path / "profile.toml").admits_xgboost == admitted
+
+
+def test_tls_counts_when_only_dasks_configuration_asks_for_it():
+    with dask.config.set({"distributed.comm.default-scheme": "tls"}):
+        assert not Network.of("127.0.0.1:1").admits_xgboost
 
 
 @pytest.mark.parametrize(
