@@ -83,7 +83,7 @@ class Pool(SchedulerPlugin):
         self._to_replace |= self.given_up  # jobs can start after all
         self.failed_starts, self.given_up = [], set()
 
-    def require_hope(self) -> None:
+    def require_live_jobs(self) -> None:
         """Raise an error if every job has ended, and no more will be queued."""
         jobs, failed = set(self.cluster.worker_spec), self.failed_starts
         if jobs and failed and jobs <= self.given_up:

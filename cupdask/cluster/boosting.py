@@ -55,7 +55,7 @@ def boost_across_workers(workers: Workers, rows: Sequence[Future], parameters: d
         for attempt in range(1, _ATTEMPTS + 1):
             patience = _PATIENCE_SECONDS * 2 ** (attempt - 1)
             if attempt > 1:
-                _await_rest(workers, patience)
+                _await_idle_workers(workers, patience)
             layouts = workers.map(_layouts, rows)  # waits until any lost rows have been made again
             try:
                 with _free_memory_released(workers):
@@ -83,14 +83,14 @@ class Network:
 
     @classmethod
     def of(cls, cluster: object) -> "Network":
-        """That of a `--cluster` option or a client. It starts and contacts nothing."""
+        """The network of a `--cluster` option or a client. It starts and contacts nothing."""
         if isinstance(cluster, Client):
             return _by_client.get(cluster) or cls(_admits(_is_encrypted(cluster.scheduler.address), None))
         return cls.of_profile(profile_for(cluster))
 
     @classmethod
     def of_profile(cls, profile: Profile) -> "Network":
-        """That of a profile."""
+        """The network that a profile describes."""
         if isinstance(profile, BatchProfile | KubernetesProfile):
             return cls(_admits(profile.tls, profile.allow_unencrypted_xgboost))
         if isinstance(profile, SchedulerProfile):
@@ -99,7 +99,7 @@ class Network:
         return cls(admits_xgboost=True)
 
     def remember_for(self, client: Client) -> None:
-        """Let a client that was made from the profile stand for it, as it does in the steps of a job."""
+        """Make `Network.of(client)` give this network. A job's steps are given the client, and not its profile."""
         _by_client[client] = self
 
     def require_xgboost(self, who: str) -> None:
@@ -170,28 +170,29 @@ def _log_all_but_ranks(message: bytes) -> None:
 
 @contextmanager
 def _free_memory_released(workers: Workers) -> Iterator[None]:
-    """XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows.
+    """Have the workers return their free memory to the system, before a fit and after it.
 
-    It is in small parts, which neither reuse the room of large arrays nor leave theirs to them.
+    XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows. It is made of
+    small allocations, which neither reuse the room of large arrays nor leave theirs to them.
     """
     workers.client.run(release_free_memory, on_error="ignore")
     yield
     workers.client.run(release_free_memory, on_error="ignore")
 
 
-def _await_rest(workers: Workers, seconds: float) -> None:
+def _await_idle_workers(workers: Workers, seconds: float) -> None:
     """Wait until every worker could start a task at once, or for `seconds`: it may be busy with another client's.
 
     A worker that does not answer is awaited beyond that, until it does or the scheduler gives it up.
     """
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if all(answer is True for answer in workers.client.run(_is_at_rest, on_error="return").values()):
+        if all(answer is True for answer in workers.client.run(_is_idle, on_error="return").values()):
             return
         time.sleep(0.25)
 
 
-def _is_at_rest(dask_worker: Worker) -> bool:
+def _is_idle(dask_worker: Worker) -> bool:
     """A worker may still be in the failed attempt, or Dask may have paused it for lack of memory."""
     return dask_worker.status == Status.running and not dask_worker.state.executing_count
 
@@ -212,7 +213,7 @@ def _is_encrypted(address: str) -> bool:
 
 
 def _admits(has_tls: bool, allowed: bool | None) -> bool:
-    """The profile's own word counts before the variable's."""
+    """Whether XGBoost may run. `allowed` is the profile's key, which overrides the environment variable."""
     return not has_tls or (os.environ.get(ALLOW_VARIABLE) == "1" if allowed is None else allowed)
 
 

@@ -26,7 +26,7 @@ from cupdask.cluster.processes import (
     WORKER_VARIABLES,
     main_module_hidden,
     start_method,
-    start_sheltered,
+    start_with_signals_blocked,
     variables_restored,
 )
 from cupdask.cluster.profiles import (
@@ -106,7 +106,7 @@ def local_cluster(
         main_module_hidden(),
         ExitStack() as to_close,
     ):
-        cluster = start_sheltered(lambda: to_close.enter_context(new_cluster()))
+        cluster = start_with_signals_blocked(lambda: to_close.enter_context(new_cluster()))
         try:
             yield cluster
         except KeyboardInterrupt:
@@ -141,7 +141,7 @@ def _queue_workers(profile: BatchProfile) -> Iterator[Client]:
     with (
         batch_cluster(profile) as pool,
         Client(pool.cluster, set_as_default=False) as client,
-        watching(client, limit, advice=advice, require_hope=pool.require_hope),
+        watching(client, limit, advice=advice, require_live_jobs=pool.require_live_jobs),
     ):
         yield client
 
@@ -149,12 +149,12 @@ def _queue_workers(profile: BatchProfile) -> Iterator[Client]:
 @contextmanager
 def _join(profile: SchedulerProfile) -> Iterator[Client]:
     # Without a limit of the user's, a mistyped address should not take ten minutes to refuse.
-    patience, limit = time_limit(profile, default=10), time_limit(profile)
+    connect_limit, limit = time_limit(profile, default=10), time_limit(profile)
     files = {"tls_ca_file": profile.tls_ca_file, "tls_client_cert": profile.tls_cert, "tls_client_key": profile.tls_key}
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # `watching` is stricter
             security = Security(**files) if any(files.values()) else None
-            client = Client(profile.address, timeout=patience, security=security, set_as_default=False)
+            client = Client(profile.address, timeout=connect_limit, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {profile.address} ({error}). Check --cluster.") from None
     with client, watching(client, limit, at_least=profile.workers):
@@ -169,18 +169,18 @@ def watching(
     at_least: int = 1,
     advice: str = "",
     compare_versions: bool = True,
-    require_hope: Callable[[], None] = lambda: None,
+    require_live_jobs: Callable[[], None] = lambda: None,
 ) -> Iterator[None]:
     """A context that waits for `at_least` workers, and then keeps watch over them.
 
     The enclosed work ends with an error if no worker is left for `limit` seconds, or if one joins with other
-    versions of the packages. `advice` goes into the message. `require_hope` is called while workers are awaited, and
-    raises an `InputError` if none can come any more.
+    versions of the packages. `advice` goes into the message. `require_live_jobs` is called while workers are awaited,
+    and raises an `InputError` if no batch job is left that could bring one.
     """
     if client in _watched:
         yield
         return
-    watch = _Watch(client, limit, advice, compare_versions, require_hope)
+    watch = _Watch(client, limit, advice, compare_versions, require_live_jobs)
     watch.await_workers(at_least)
     thread = threading.Thread(target=watch.keep, name="cupdask-watch", daemon=True)
     thread.start()
@@ -205,9 +205,9 @@ class _Watch:
     """The watch over one client's workers. `failure` is the reason to stop, once there is one."""
 
     def __init__(
-        self, client: Client, limit: float, advice: str, compare_versions: bool, require_hope: Callable[[], None]
+        self, client: Client, limit: float, advice: str, compare_versions: bool, require_live_jobs: Callable[[], None]
     ) -> None:
-        self.client, self.limit, self.require_hope = client, limit, require_hope
+        self.client, self.limit, self.require_live_jobs = client, limit, require_live_jobs
         self.advice = (
             f"{advice or 'Check the workers and their logs.'} "
             f"To wait longer, set timeout in the profile, or {TIMEOUT_VARIABLE}."
@@ -223,7 +223,7 @@ class _Watch:
         deadline = time.monotonic() + self.limit
         demand = None
         while (present := self._count_workers()) < at_least:
-            self.require_hope()
+            self.require_live_jobs()
             if time.monotonic() > deadline:
                 arrived = f"Only {present} of {at_least} workers" if present else "No worker"
                 raise InputError(f"{arrived} arrived within {self.limit:g} s. {self.advice}")
@@ -239,7 +239,7 @@ class _Watch:
                 if self._count_workers():
                     last_seen = time.monotonic()
                     continue
-                self.require_hope()
+                self.require_live_jobs()
                 if time.monotonic() - last_seen > self.limit:
                     raise InputError(f"All workers were lost, and none came within {self.limit:g} s. {self.advice}")
             except InputError as error:

@@ -40,7 +40,7 @@ _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGHUP)
 
 
 def is_local(cluster: str) -> bool:
-    """Whether a `--cluster` option is known to mean workers on this machine, at a glance that imports no library.
+    """Whether a `--cluster` option is known to mean workers on this machine. It imports no library to find out.
 
     A profile that cannot be read here is left for `read_profile` to fetch, or to refuse.
     """
@@ -64,7 +64,7 @@ def head_start(*modules: str) -> None:
     with variables_restored():
         os.environ.update(WORKER_VARIABLES | _FROM_DASK | paths)
         set_forkserver_preload(["distributed", *modules, "cupdask.cluster.preloaded"])
-        start_sheltered(forkserver.ensure_running)
+        start_with_signals_blocked(forkserver.ensure_running)
 
 
 def end_head_start() -> None:
@@ -82,7 +82,7 @@ def start_method() -> str:
     return "forkserver" if _started else "spawn"
 
 
-def start_sheltered(start: Callable[[], Result]) -> Result:
+def start_with_signals_blocked(start: Callable[[], Result]) -> Result:
     """Call `start`, so that the processes it starts never hear Ctrl-C or the terminal closing.
 
     Those signals reach the whole process group, but it is for the driver to answer them and stop its workers.
@@ -90,14 +90,14 @@ def start_sheltered(start: Callable[[], Result]) -> Result:
     waits until `start` has returned, so that nothing is left half started.
     """
 
-    def with_signals_blocked() -> Result:
+    def block_and_start() -> Result:
         signal.pthread_sigmask(signal.SIG_BLOCK, _FROM_THE_TERMINAL)
         _start_resource_tracker()  # starting it unblocks SIGINT, so it must not start later
         signal.pthread_sigmask(signal.SIG_BLOCK, _FROM_THE_TERMINAL)
         return start()
 
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(with_signals_blocked).result()
+        return thread.submit(block_and_start).result()
 
 
 @contextmanager

@@ -92,7 +92,7 @@ class LocalProfile(_Table):
 
 
 class SchedulerProfile(_Table):
-    """The way to a cluster that is already running. `workers` is how many to wait for."""
+    """The settings for joining a cluster that is already running. `workers` is how many to wait for."""
 
     kind: Literal["scheduler"] = "scheduler"
     address: str

@@ -22,7 +22,7 @@ from cupdask.numerics.row_blocks import BRANCHES, add_up, reduce_in_tree
 Result = TypeVar("Result")
 
 _MESSAGE_BYTES = 4 * 2**20
-_ROUTE_LIFE = 100  # in sums
+_ROUTE_LIFE = 100  # one sum in this many goes through the scheduler, after which the direct route is planned anew
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 
-_RIDGE = 10.0
+_RIDGE = 10.0  # on the powers of a `BurdenEffect`
 
 
 def fit_temperature(logits: FloatArray, labels: IntArray) -> float:
@@ -71,7 +71,7 @@ class BurdenEffect:
 def fit_burden_effect(logits: FloatArray, labels: IntArray, burden: FloatArray) -> tuple[float, BurdenEffect]:
     """The temperature at the median burden, and the effect, that have the least log loss.
 
-    A ridge holds the powers near 0. That above is never positive, so no burden, however great, makes for certainty.
+    A ridge holds the powers near 0. The power `above` is never positive, so a great burden adds no certainty.
     """
     from scipy.optimize import minimize  # slow to import, and prediction does not need it
 
@@ -99,7 +99,7 @@ def _distances(burden: FloatArray, typical: float) -> FloatArray:
 def fit_stack(
     terms: FloatArray,
     labels: IntArray,
-    usual_weights: FloatArray,
+    default_weights: FloatArray,
     log_prior: FloatArray,
     offsets: FloatArray | float = 0.0,
     ridges: tuple[float, float] = (10.0, 10.0),
@@ -108,17 +108,17 @@ def fit_stack(
 
         softmax(offsets + b + sum_t w_t terms[:, t])
 
-    `terms` is (n_samples, n_terms, n_classes). The `ridges` hold w near `usual_weights` and b near
-    `log_prior`, so few samples, or none, still give a sensible answer. A usual weight of 0 stays 0.
+    `terms` is (n_samples, n_terms, n_classes). The `ridges` hold w near `default_weights` and b near
+    `log_prior`, so few samples, or none, still give a sensible answer. A default weight of 0 stays 0.
     """
     from scipy.optimize import minimize  # slow to import, and prediction does not need it
 
     n_samples, n_terms, n_classes = terms.shape
     if not n_samples:
-        return usual_weights, log_prior, True
+        return default_weights, log_prior, True
     rows = np.arange(n_samples)
     flat = np.ascontiguousarray(terms.transpose(1, 0, 2), np.float64).reshape(n_terms, -1)
-    usual = np.concatenate([usual_weights, log_prior])
+    defaults = np.concatenate([default_weights, log_prior])
     ridge = np.repeat(ridges, [n_terms, n_classes])
 
     # The weights' curvature is far above the biases', which would slow the search.
@@ -132,10 +132,10 @@ def fit_stack(
         totals = residuals.sum(axis=1)
         residuals /= totals[:, None]
         residuals[rows, labels] -= 1
-        gradient = np.concatenate([flat @ residuals.ravel(), residuals.sum(axis=0)]) + ridge * (point - usual)
-        return ridge @ (point - usual) ** 2 / 2 + (np.log(totals) - logits[rows, labels]).sum(), gradient / scale
+        gradient = np.concatenate([flat @ residuals.ravel(), residuals.sum(axis=0)]) + ridge * (point - defaults)
+        return ridge @ (point - defaults) ** 2 / 2 + (np.log(totals) - logits[rows, labels]).sum(), gradient / scale
 
-    bounds = [(0, None if weight else 0) for weight in usual_weights] + [(None, None)] * n_classes
-    found = minimize(loss, usual * scale, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
+    bounds = [(0, None if weight else 0) for weight in default_weights] + [(None, None)] * n_classes
+    found = minimize(loss, defaults * scale, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
     best = found.x / scale
     return best[:n_terms], best[n_terms:], bool(found.success)

@@ -1,11 +1,12 @@
 """LoCUP's model of a biopsy: a point on the segment from its host tissue's centroid to its tumour's.
 
-normal of tissue h:        x ~ N(host_h, s_h^2 I)
+For a sample x, with purity a:
+
+    normal of tissue h:        x ~ N(host_h, s_h^2 I)
     tumour of type k, in h:    x ~ N(a tumour_k + (1 - a) host_h, s_h^2 I),   a ~ Beta(prior_k)
 
-The ridge term adds penalty n_k |tumour_k - host_home(k)|^2 to the sum of squares, for n_k tumours.
-
-That form of the ridge term is ours, and may differ from the paper's.
+The ridge term adds penalty n_k |tumour_k - host_home(k)|^2 to the sum of squares, for n_k tumours. That form of
+it is ours, and may differ from the paper's.
 
 The segment is straight on the log scale, while cells mix on the linear one. So a purity is a guide, not a measurement.
 """
@@ -20,10 +21,8 @@ from cupdask.numerics.arrays import FloatArray, IntArray
 
 _PURITIES = np.linspace(0.0025, 0.9975, 200)
 _MAX_ROUNDS = 200
-_TOLERANCE = 1e-4
-
-
-_SHRINKAGE = 0.1
+_TOLERANCE = 1e-4  # a fit ends when the purities change by less than this on average
+_SHRINKAGE = 0.1  # the share of the mean variance that is added to the within-group covariance's diagonal
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Mixture:
     """Centroids, (n_types, n_dimensions) and (n_hosts, n_dimensions). A type without tumours has NaN.
 
     `purity_scale` turns a position along a type's segment into a purity. The ridge term shortens
-    the segment, and a type without normals has its end at the usual purity rather than at 1.
+    the segment, and a type without normals has its end at the prior's mean purity rather than at 1.
     """
 
     tumours: FloatArray
@@ -51,6 +50,7 @@ class Mixture:
         return distance.clip(1e-9), position, to_host.clip(1e-9)
 
     def purities(self, positions: FloatArray) -> FloatArray:
+        """The purity that each position along a type's segment stands for. Types are on the last axis."""
         return (positions * self.purity_scale).clip(0, 1)
 
     def points(self, hosts: IntArray, positions: FloatArray) -> FloatArray:
@@ -70,8 +70,8 @@ def fit_mixture(
     n_types, n_hosts = len(priors), host.max(initial=-1) + 1
     is_tumour, has_host = kind >= 0, host >= 0
     mixed = is_tumour & has_host
-    usual = priors[:, 0] / priors.sum(axis=1)
-    purity = np.where(mixed, usual[kind], is_tumour)
+    mean_purity = priors[:, 0] / priors.sum(axis=1)
+    purity = np.where(mixed, mean_purity[kind], is_tumour)
     log_prior = (priors - 1) @ np.log([_PURITIES, 1 - _PURITIES])
     n_tumours = np.bincount(kind[is_tumour], minlength=n_types)
 
@@ -99,7 +99,7 @@ def fit_mixture(
 
     position = np.bincount(kind[is_tumour], purity[is_tumour], n_types) / n_tumours.clip(1)
     tumours = np.where(n_tumours[:, None] > 0, centroids[:n_types], np.nan)
-    return Mixture(tumours, centroids[n_types:], usual / position.clip(0.05), converged)
+    return Mixture(tumours, centroids[n_types:], mean_purity / position.clip(0.05), converged)
 
 
 def _likeliest_purity(reach: FloatArray, length: FloatArray, log_prior: FloatArray, kind: IntArray) -> FloatArray:

@@ -12,7 +12,10 @@ from cupdask.numerics.arrays import BoolArray, IntArray
 
 @dataclass(frozen=True)
 class Rowwise:
-    """A base for such classes. Arrays may sit in mappings or in other `Rowwise` values; all else is shared."""
+    """A base for dataclasses whose arrays have one row for each sample.
+
+    Arrays may sit in mappings or in other `Rowwise` values. Any other field is the same for all samples.
+    """
 
     def take(self, rows: IntArray | BoolArray) -> Self:
         """The same, for some of the samples."""

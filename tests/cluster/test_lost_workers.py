@@ -168,12 +168,12 @@ def test_distributed_xgboost_waits_for_a_frozen_worker(mortal, rows, caplog, mon
 
     def wake_and_wait(*arguments):
         os.kill(pid, signal.SIGCONT)
-        await_rest(*arguments)
+        await_idle(*arguments)
 
-    before, await_rest = mortal.client.nthreads(), boosting._await_rest
+    before, await_idle = mortal.client.nthreads(), boosting._await_idle_workers
     (pid,) = mortal.client.run(freeze_once, workers=[min(before)]).values()
     monkeypatch.setattr(boosting, "_PATIENCE_SECONDS", 2)
-    monkeypatch.setattr(boosting, "_await_rest", wake_and_wait)
+    monkeypatch.setattr(boosting, "_await_idle_workers", wake_and_wait)
     assert_boosts(mortal, rows, 20)
     assert "starts again" in caplog.text
     assert mortal.client.nthreads() == before

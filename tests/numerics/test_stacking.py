@@ -21,7 +21,7 @@ def test_known_weights_and_biases_are_recovered(offsets):
     assert converged
 
 
-def test_without_samples_the_usual_weights_stand():
+def test_without_samples_the_default_weights_stand():
     weights, bias, _ = fit_stack(np.empty((0, 2, 3)), np.empty(0, int), np.array([0.5, 1]), np.log([0.2, 0.3, 0.5]))
     np.testing.assert_allclose([*weights, *np.exp(bias)], [0.5, 1, 0.2, 0.3, 0.5])
 

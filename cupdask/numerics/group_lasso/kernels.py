@@ -24,7 +24,7 @@ from cupdask.numerics.group_lasso.simd import (
 ROW_STEP = 8  # dense products need a multiple of this many rows
 RUN = 64  # long float32 sums of like terms drift, so they are added up in runs of this many
 STREAMS = 32  # the processor reads ahead in only about this many columns at once
-TURNED_ROWS = 256  # X is turned in bands of this many rows, whose cache lines serve several columns
+BAND_ROWS = 256  # X is transposed in bands of this many rows, whose cache lines serve several columns
 LOWEST_LOGIT = -40.0  # keeps products of probabilities clear of subnormal numbers, which are slow
 
 
@@ -263,10 +263,10 @@ def add_column_moments(
 @kernel
 def standardise(X: FloatArray, features: IntArray, centre: FloatArray, scale: FloatArray, out: FloatArray) -> None:
     """Turn columns of a float64 X into the rows of `out`: out[j, i] = (X[i, features[j]] - centre[j]) / scale[j]."""
-    for first in range(0, len(X), TURNED_ROWS):
+    for first in range(0, len(X), BAND_ROWS):
         for j in range(len(features)):
             feature, mean, factor = features[j], centre[j], 1 / scale[j]
-            for i in range(np.uint64(first), np.uint64(min(first + TURNED_ROWS, len(X)))):
+            for i in range(np.uint64(first), np.uint64(min(first + BAND_ROWS, len(X)))):
                 out[j, i] = (X[i, feature] - mean) * factor
 
 

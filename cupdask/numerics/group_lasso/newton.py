@@ -112,7 +112,10 @@ class NewtonSolver:
     def _first_better(
         self, model: QuadraticModel, step: FloatArray, penalty: Penalty, at: Evaluation, violation: float
     ) -> Steps[Evaluation | None]:
-        """Where rounding hides the change in the objective, the KKT residual decides."""
+        """The line search: the first trial point that lowers the objective, if any does.
+
+        Where rounding hides the change in the objective, the KKT residual decides.
+        """
         objective = at.loss + penalty.value(model.coef)
         for rows in _trials(model, step, penalty, at):
             trial = yield from self._loss.evaluate(Coefficients(model.groups, rows), at.candidates)

@@ -36,7 +36,7 @@ from cupdask.numerics.threads import one_blas_thread
 
 WIDEST_STRIDE = 0.6  # the least ratio of one lambda to the last; a wider gap is crossed in several strides
 NO_SIGNAL = 1e-6  # stands in for lambda_max where no column tells anything about the classes
-BARS_ALL = 10.0  # on standardised columns no group's gradient is longer than the root of 2
+PROHIBITIVE_LAMBDA = 10.0  # keeps every feature out: on standardised columns no gradient exceeds the root of 2
 ROUGHEST = 0.015  # a rough fit's tolerance is not loosened beyond this
 LEAST_ROUGH = 0.01  # a fit to a looser tolerance is too short to be worth a fork
 SCOUTING = 0.06  # the KKT residual at which a scout moves on, as a share of lambda; more misleads the next fit
@@ -160,7 +160,7 @@ def _run(blocks: RowBlocks[TiledBlock], solvers: Sequence[Steps[Result]]) -> lis
 
 def _fit_intercept(solver: NewtonSolver, loss: MultinomialLoss) -> Steps[tuple[Evaluation, bool]]:
     """The best fit without any feature, with its whole gradient. It takes steps only if the rows have offsets."""
-    return solver.minimise(Penalty.of(BARS_ALL, 0), loss.null_model(), TOLERANCE)
+    return solver.minimise(Penalty.of(PROHIBITIVE_LAMBDA, 0), loss.null_model(), TOLERANCE)
 
 
 def _follow_path(

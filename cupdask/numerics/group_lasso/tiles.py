@@ -19,8 +19,6 @@ Slice: TypeAlias = sparse.csr_array | FloatArray
 SLICE_ROWS = 4096
 FIRST_ROWS = 8  # of each block, for a first mean
 ROUNDING = 1e-14  # a column whose SD is below this share of its mean is constant
-
-
 DENSE_SHARE = 0.3  # a column with more non-zeros than this is stored in full
 
 

@@ -18,11 +18,10 @@ from cupdask.numerics.network.model import Draw, Examples, Labels, Network, Netw
 
 _WARM_UP = 0.2  # the share of training over which the learning rate rises
 _FEWEST_BATCHES = 32  # in an epoch, or a small cohort would get too few steps to learn from
-_SMALLEST_BATCH = 8  # rows; that rule makes none smaller
+_SMALLEST_BATCH = 8  # in rows, even if an epoch then has fewer batches
 _DENSE_SHARE = 0.15  # a column that is non-zero in more of the rows is quicker in a dense product
 _CONSTANT = 1e-10  # a variance below this share of the mean square is rounding
 _LOWEST_LOGIT = -30.0  # keeps products of probabilities clear of subnormal numbers, which are slow
-
 
 _MOMENTUM = np.float32(0.9)
 _SQUARE_MOMENTUM = np.float32(0.99)
