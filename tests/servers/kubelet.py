@@ -34,6 +34,8 @@ class Pod:
         kubelet.site.run("ip", "link", "add", f"pod{number}", "master", "nodes", "up", *cable)
         self.site.run("ip", "address", "add", f"{self.address}/16", "dev", "eth0")
         self.site.run("ip", "link", "set", "eth0", "up")
+        # Dask finds its own address by the default route, which here ends at the control plane's bridge.
+        self.site.run("ip", "route", "add", "default", "via", f"{NETWORK}.0.1")
 
     @property
     def log(self):

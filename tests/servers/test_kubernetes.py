@@ -12,6 +12,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from tests.ensemble.tables import SHORT
 from tests.servers.kubelet import NETWORK, running_kubelet
 
 ROOT = Path(__file__).parents[2]
@@ -188,7 +189,7 @@ def test_only_the_jobs_own_key_opens_the_pods_ports(kubernetes, kubelet, submit,
     (driver,), (scheduler,), (worker,) = map(kubelet.named, ("driver", "scheduler", "worker"))
     driver.process.send_signal(signal.SIGSTOP)  # so that the job does not end meanwhile
     sockets = [(pod, line.split()[3]) for pod in (scheduler, worker) for line in listening(pod)]
-    addresses = [f"{pod.address}:{at.rpartition(':')[2]}" for pod, at in sockets if not at.startswith(("127.", "[::]"))]
+    addresses = {f"{pod.address}:{at.rpartition(':')[2]}" for pod, at in sockets if not at.startswith("127.")}
     answers = json.loads(kubernetes.run("python", "-c", CALLER, worker.folder_of("cupdask-tls"), *addresses).stdout)
     assert sorted(answers) == [["refused", "refused", server] for server in ("Nanny", "Scheduler", "Worker")]
 
@@ -204,11 +205,14 @@ def test_only_the_jobs_own_key_opens_the_pods_ports(kubernetes, kubelet, submit,
 )
 def test_xgboost_runs_across_pods_only_if_the_profile_admits_it(kubernetes, kubelet, submit, volume, keys, status):
     inputs = (volume / "job.toml").read_text().partition("[train]")[0]
-    (volume / "job.toml").write_text(f"{inputs}[train]\nmodel = 'xgboost'\nset = {{ distributed = true, rounds = 2 }}")
+    settings = SHORT | {"distributed": True, "n_genes": 20, "n_lambdas": 2, "lambda_min_ratio": 0.4}
+    table = "\n".join(f"{key} = {json.dumps(value)}" for key, value in settings.items())
+    (volume / "job.toml").write_text(f"{inputs}[train.set]\n{table}")
     name = name_in(submit(keys=keys))
     kubernetes.until(lambda: status_of(kubernetes, name) in ("Successful", "Failed"), 300)
     assert status_of(kubernetes, name) == status
     assert ("allow_unencrypted_xgboost = true" in kubelet.named("driver")[0].log) == (status == "Failed")
+    assert not any("got rank" in pod.log for pod in kubelet.named("worker"))
 
 
 def test_an_account_that_may_not_create_the_key_starts_no_job(kubernetes, no_jobs_left, submit):
