@@ -3,10 +3,11 @@
 XGBoost's traffic goes over sockets of its own, and so outside Dask's TLS. `Network` says whether a cluster admits that.
 """
 
+import ctypes
 import logging
-import operator
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,12 +17,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from distributed import Client, Future, Scheduler, Worker
-from distributed.comm import get_address_host
+from distributed.comm import get_address_host, parse_address
 from distributed.core import Status
 from distributed.utils import get_ip_interface
 
 from cupdask.cluster.processes import release_free_memory
-from cupdask.cluster.profiles import BatchProfile, Profile, SchedulerProfile, profile_for
+from cupdask.cluster.profiles import BatchProfile, KubernetesProfile, Profile, SchedulerProfile, profile_for
 from cupdask.cluster.workers import Workers
 from cupdask.errors import InputError
 
@@ -32,7 +33,6 @@ _PATIENCE_SECONDS = 60
 
 ALLOW_VARIABLE = "CUPDASK_ALLOW_UNENCRYPTED_XGBOOST"
 
-_ENCRYPTED = ("tls://", "wss://")
 _by_client: WeakKeyDictionary[Client, "Network"] = WeakKeyDictionary()
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def boost_across_workers(workers: Workers, rows: Sequence[Future], parameters: d
         for attempt in range(1, _ATTEMPTS + 1):
             patience = _PATIENCE_SECONDS * 2 ** (attempt - 1)
             if attempt > 1:
-                _await_rest(workers, patience)
+                _await_idle_workers(workers, patience)
             layouts = workers.map(_layouts, rows)  # waits until any lost rows have been made again
             try:
                 with _free_memory_released(workers):
@@ -83,23 +83,23 @@ class Network:
 
     @classmethod
     def of(cls, cluster: object) -> "Network":
-        """That of a `--cluster` option or a client. It starts and contacts nothing."""
+        """The network of a `--cluster` option or a client. It starts and contacts nothing."""
         if isinstance(cluster, Client):
-            return _by_client.get(cluster) or cls(_admits(cluster.scheduler.address.startswith(_ENCRYPTED), None))
+            return _by_client.get(cluster) or cls(_admits(_is_encrypted(cluster.scheduler.address), None))
         return cls.of_profile(profile_for(cluster))
 
     @classmethod
     def of_profile(cls, profile: Profile) -> "Network":
-        """That of a profile."""
-        if isinstance(profile, BatchProfile):
+        """The network that a profile describes."""
+        if isinstance(profile, BatchProfile | KubernetesProfile):
             return cls(_admits(profile.tls, profile.allow_unencrypted_xgboost))
         if isinstance(profile, SchedulerProfile):
-            has_tls = profile.address.startswith(_ENCRYPTED) or bool(profile.tls_ca_file or profile.tls_cert)
+            has_tls = _is_encrypted(profile.address) or bool(profile.tls_ca_file or profile.tls_cert)
             return cls(_admits(has_tls, profile.allow_unencrypted_xgboost), profile.interface)
         return cls(admits_xgboost=True)
 
     def remember_for(self, client: Client) -> None:
-        """Let a client that was made from the profile stand for it, as it does in the steps of a job."""
+        """Make `Network.of(client)` give this network. A job's steps are given the client, and not its profile."""
         _by_client[client] = self
 
     def require_xgboost(self, who: str) -> None:
@@ -138,7 +138,7 @@ def _boost(
     from xgboost.collective import Config
 
     def whole(name: str) -> da.Array:
-        chunks = (workers.submit(operator.getitem, piece, name) for piece in rows)
+        chunks = (workers.submit(_array_for_xgboost, piece, name) for piece in rows)
         return da.concatenate(
             [da.from_delayed(chunk, *layout[name]) for chunk, layout in zip(chunks, layouts, strict=True)]
         )
@@ -150,30 +150,49 @@ def _boost(
         return xgboost.dask.train(workers.client, parameters, matrix, rounds, coll_cfg=joining)["booster"]
 
 
+def _array_for_xgboost(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
+    """The task that hands an array to a fit. It also quietens XGBoost on its thread, which will run the fit.
+
+    At any verbosity, each worker logs its rank at each fit. Only XGBoost's C interface can filter the log, and it does
+    so for one thread at a time.
+    """
+    import xgboost
+
+    ctypes.CDLL(xgboost.build_info()["libxgboost"]).XGBRegisterLogCallback(_log_all_but_ranks)
+    return arrays[name]
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+def _log_all_but_ranks(message: bytes) -> None:
+    if b" got rank " not in message:
+        sys.stderr.write(f"{message.decode(errors='replace')}\n")
+
+
 @contextmanager
 def _free_memory_released(workers: Workers) -> Iterator[None]:
-    """XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows.
+    """Have the workers return their free memory to the system, before a fit and after it.
 
-    It is in small parts, which neither reuse the room of large arrays nor leave theirs to them.
+    XGBoost's sketch of the quantiles takes about 100 kB a column on each worker, however few its rows. It is made of
+    small allocations, which neither reuse the room of large arrays nor leave theirs to them.
     """
     workers.client.run(release_free_memory, on_error="ignore")
     yield
     workers.client.run(release_free_memory, on_error="ignore")
 
 
-def _await_rest(workers: Workers, seconds: float) -> None:
+def _await_idle_workers(workers: Workers, seconds: float) -> None:
     """Wait until every worker could start a task at once, or for `seconds`: it may be busy with another client's.
 
     A worker that does not answer is awaited beyond that, until it does or the scheduler gives it up.
     """
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if all(answer is True for answer in workers.client.run(_is_at_rest, on_error="return").values()):
+        if all(answer is True for answer in workers.client.run(_is_idle, on_error="return").values()):
             return
         time.sleep(0.25)
 
 
-def _is_at_rest(dask_worker: Worker) -> bool:
+def _is_idle(dask_worker: Worker) -> bool:
     """A worker may still be in the failed attempt, or Dask may have paused it for lack of memory."""
     return dask_worker.status == Status.running and not dask_worker.state.executing_count
 
@@ -188,8 +207,13 @@ def _layouts(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name: (array.shape, array.dtype) for name, array in arrays.items()}
 
 
+def _is_encrypted(address: str) -> bool:
+    """An address without a scheme has the one that Dask's configuration makes the default."""
+    return parse_address(address)[0] in ("tls", "wss")
+
+
 def _admits(has_tls: bool, allowed: bool | None) -> bool:
-    """The profile's own word counts before the variable's."""
+    """Whether XGBoost may run. `allowed` is the profile's key, which overrides the environment variable."""
     return not has_tls or (os.environ.get(ALLOW_VARIABLE) == "1" if allowed is None else allowed)
 
 

@@ -20,7 +20,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: submit
-              image: registry.example.org/cupdask:0.1.0
+              image: registry.example.org/cupdask:0.2.0
               workingDir: /opt/cupdask
               command:
                 - cupdask
@@ -62,6 +62,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+  # Each DaskJob's TLS key is in a Secret, which is deleted with it.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

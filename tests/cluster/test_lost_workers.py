@@ -133,6 +133,12 @@ def assert_boosts(workers, rows, rounds):
     assert (Trees.of(booster).logits(X).argmax(axis=1) == labels).mean() > 0.97
 
 
+def test_distributed_xgboost_does_not_print_its_ranks(capfd):
+    with connect("local", 1) as workers:  # started here, so that its output is captured
+        assert_boosts(workers, [workers.submit(piece, seed) for seed in range(4)], 20)
+    assert "got rank" not in "".join(capfd.readouterr())
+
+
 @pytest.mark.parametrize("delay", [0, 0.5], ids=["while-joining", "while-boosting"])
 def test_distributed_xgboost_starts_again(mortal, rows, tmp_path, caplog, monkeypatch, delay):
     monkeypatch.setattr("cupdask.cluster.boosting._PATIENCE_SECONDS", 4)
@@ -162,12 +168,12 @@ def test_distributed_xgboost_waits_for_a_frozen_worker(mortal, rows, caplog, mon
 
     def wake_and_wait(*arguments):
         os.kill(pid, signal.SIGCONT)
-        await_rest(*arguments)
+        await_idle(*arguments)
 
-    before, await_rest = mortal.client.nthreads(), boosting._await_rest
+    before, await_idle = mortal.client.nthreads(), boosting._await_idle_workers
     (pid,) = mortal.client.run(freeze_once, workers=[min(before)]).values()
     monkeypatch.setattr(boosting, "_PATIENCE_SECONDS", 2)
-    monkeypatch.setattr(boosting, "_await_rest", wake_and_wait)
+    monkeypatch.setattr(boosting, "_await_idle_workers", wake_and_wait)
     assert_boosts(mortal, rows, 20)
     assert "starts again" in caplog.text
     assert mortal.client.nthreads() == before

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import dask
 import pytest
 
 import cupdask
@@ -13,6 +14,7 @@ from cupdask.models.catalogue import recipes
 from cupdask.workflow.training_inputs import TrainingInputs
 
 SLURM = 'kind = "slurm"\nmemory = "4GB"\n'
+KUBERNETES = 'kind = "kubernetes"\nimage = "cupdask:1"\n'
 JOINED = 'kind = "scheduler"\naddress = "127.0.0.1:1"\n'
 REFUSAL = "The model ensemble would run XGBoost.*allow_unencrypted_xgboost = true"
 
@@ -44,6 +46,9 @@ def job(simulated, tmp_path):
         (SLURM + "tls = false", "", True),
         (SLURM + "allow_unencrypted_xgboost = true", "", True),
         (SLURM + "allow_unencrypted_xgboost = false", "1", False),
+        (KUBERNETES, "", False),
+        (KUBERNETES + "tls = false", "", True),
+        (KUBERNETES + "allow_unencrypted_xgboost = true", "", True),
         (JOINED, "", True),
         (JOINED + 'tls_ca_file = "ca.pem"', "", False),
         (JOINED.replace("127", "tls://127"), "0", False),
@@ -54,6 +59,11 @@ def test_tls_admits_xgboost_only_with_leave(tmp_path, monkeypatch, profile, vari
     monkeypatch.setenv(ALLOW_VARIABLE, variable)
     (tmp_path / "profile.toml").write_text(profile)
     assert Network.of(tmp_path / "profile.toml").admits_xgboost == admitted
+
+
+def test_tls_counts_when_only_dasks_configuration_asks_for_it():
+    with dask.config.set({"distributed.comm.default-scheme": "tls"}):
+        assert not Network.of("127.0.0.1:1").admits_xgboost
 
 
 @pytest.mark.parametrize(
