@@ -36,10 +36,6 @@ class Rows(Rowwise):
     labels: IntArray
     offsets: FloatArray | None = None
 
-    def __sizeof__(self) -> int:
-        """Dask takes an object of unknown size for a small one, and copies it freely between workers."""
-        return self.X.nbytes
-
 
 @dataclass(frozen=True)
 class Boosting:
