@@ -49,7 +49,7 @@ def driver_job(profile: BatchProfile, name: str, arguments: Sequence[str]) -> An
 
 def worker_arguments(profile: BatchProfile) -> dict[str, Any]:
     """dask-jobqueue's arguments for a job that runs one single-threaded worker on each of its cores."""
-    arguments = _arguments(profile)
+    arguments = _arguments(profile) | dict.fromkeys(("cores", "processes"), profile.workers_per_job)
     arguments["job_script_prologue"] = [
         "export " + " ".join(f"{name}={value}" for name, value in WORKER_VARIABLES.items()),
         *profile.job_script_prologue,

@@ -51,7 +51,7 @@ def batch_cluster(profile: BatchProfile) -> Iterator["Pool"]:
         if profile.max_workers:
             cluster.adapt(
                 minimum_jobs=pool.n_jobs,
-                maximum_jobs=max(pool.n_jobs, profile.max_workers // profile.cores),
+                maximum_jobs=max(pool.n_jobs, profile.max_workers // profile.workers_per_job),
                 worker_key=_job_of,
                 interval="1s",
                 wait_count=_IDLE_SECONDS,
@@ -69,7 +69,7 @@ class Pool(SchedulerPlugin):
 
     def __init__(self, cluster: Any, profile: BatchProfile) -> None:
         self.cluster, self.profile = cluster, profile
-        self.n_jobs = math.ceil(profile.workers / profile.cores)
+        self.n_jobs = math.ceil(profile.workers / profile.workers_per_job)
         self.last_seen: dict[str, float] = {}
         self.failed_starts: list[Ticket] = []
         self.given_up: set[str] = set()

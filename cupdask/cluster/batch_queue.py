@@ -103,7 +103,7 @@ def enqueue(job: Any, profile: BatchProfile) -> Ticket:
         with suppress(ValueError):  # the answer names no job
             return Ticket(job.id_in(answer), _queue_options(profile, command, answer))
     reason = " ".join((done.stderr or done.stdout).decode(errors="replace").split())
-    raise InputError(f"{command[0]} refused the job ({reason}). Check the cluster profile.")
+    raise InputError(f"{command[0]} refused the job {job.job_name} ({reason}). Check the cluster profile.")
 
 
 def ended_jobs(tickets: Collection[Ticket], profile: BatchProfile) -> set[Ticket]:

@@ -114,6 +114,15 @@ class BatchDriver(_Table):
     queue: Word | None = None
     resource_spec: Word | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_key_of_the_workers(cls, table: Any) -> Any:
+        """In TOML, a key that is added at the end of the file falls into the last table."""
+        for key in table if isinstance(table, dict) else ():
+            if key in BatchProfile.model_fields and key not in cls.model_fields:
+                raise ValueError(f"{key} belongs above the line [driver]")
+        return table
+
 
 class BatchProfile(_Table):
     """The settings of workers that run as jobs of a batch system, such as Slurm.
@@ -154,6 +163,8 @@ class BatchProfile(_Table):
         for key in ("processes", "n_workers", "security", "protocol", "nanny", "name", "scheduler", "worker_command"):
             if key in (self.model_extra or {}):
                 raise ValueError(f"{key} is cupdask's to set. Use workers, cores and tls")
+        if "partition" in (self.model_extra or {}):
+            raise ValueError("a partition is given as queue")
         if self.job_extra_directives and isinstance(self.job_extra_directives, dict) != (self.kind == "htcondor"):
             raise ValueError("job_extra_directives should be a table for htcondor, and otherwise a list")
         if "://" in self.log_directory + self.shared_temp_directory:
@@ -164,6 +175,12 @@ class BatchProfile(_Table):
                 f"{self.kind} cannot write logs to {self.log_directory}. Set a log_directory with no {character} in it"
             )
         return self
+
+    @property
+    def workers_per_job(self) -> int:
+        """A job has a worker on each of its `cores`, unless fewer are wanted in all."""
+        is_limited = "workers" in self.model_fields_set or self.max_workers
+        return min(self.cores, self.max_workers or self.workers) if is_limited else self.cores
 
 
 class Resources(_Table):

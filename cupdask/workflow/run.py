@@ -133,6 +133,7 @@ def run(options: RunOptions) -> list[StepOutcome]:
             record(f"unfinished: in {step.name}")
             if step.name != "ingest" and outcomes and outcomes[-1].step.name == "ingest":
                 require_job_admitted(connected.client, steps)  # only now is the cohort's size known
+            logger.info(f"Next step: {step.name}.")
             started = time.perf_counter()
             result = runner.run(step)
             outcomes.append(StepOutcome(step, time.perf_counter() - started, result))

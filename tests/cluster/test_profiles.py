@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from cupdask import InputError
+from cupdask.cluster.batch_jobs import worker_arguments
 from cupdask.cluster.connect import connect
 from cupdask.cluster.profiles import profile_for, time_limit
 
@@ -35,7 +36,9 @@ def test_shipped_profiles_are_valid_and_the_workers_option_overrides_them(path):
         (SLURM.replace("slurm", "sge") + "log_directory = 'a$b'", "sge cannot write logs"),
         (SLURM + "processes = 2", "processes is cupdask's to set"),
         (SLURM + "workers = 4\nmax_workers = 2", "max_workers should be at least"),
-        (SLURM + 'partition = "main"', "'partition' is not an option of a slurm profile"),
+        (SLURM + 'partition = "main"', "a partition is given as queue"),
+        (SLURM + 'qeue = "main"', "'qeue' is not an option of a slurm profile"),
+        (SLURM + '[driver]\ninterface = "lo"', "interface belongs above the line"),
         (KUBERNETES + 'memory = "4GiB"', "such as '4Gi'"),
         (KUBERNETES + 'memory = "400m"', "such as '4Gi'"),
         (KUBERNETES + 'driver = { cpu = "one" }', "driver.cpu"),
@@ -48,6 +51,15 @@ def test_a_mistake_in_a_profile_is_named(tmp_path, text, message):
     (tmp_path / "profile.toml").write_text(text)
     with pytest.raises(InputError, match=message), connect(tmp_path / "profile.toml"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("lines", "n_workers"), [("workers = 2", 2), ("workers = 6", 4), ("", 4), ("workers = 1\nmax_workers = 3", 3)]
+)
+def test_a_job_has_no_more_workers_than_are_wanted_in_all(tmp_path, lines, n_workers):
+    (tmp_path / "profile.toml").write_text(f"{SLURM}cores = 4\n{lines}")
+    arguments = worker_arguments(profile_for(tmp_path / "profile.toml"))
+    assert (arguments["cores"], arguments["processes"]) == (n_workers, n_workers)
 
 
 def test_a_missing_profile_is_named(tmp_path):
