@@ -18,9 +18,10 @@ from cupdask.evidence import kinds
 from cupdask.evidence.kinds import Kind
 from cupdask.evidence.ledger import LEFT_OUT, MOST_LISTED, REPEATED, STORED_COLUMNS, USED
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
+from cupdask.readers.findings.markers import CONTRADICTED, contradicted_results
 from cupdask.readers.matrices.matrix import merged_values
 from cupdask.readers.text.cells import with_types
-from cupdask.readers.vocabulary import CONSEQUENCES, SBS96, SEVERITY
+from cupdask.readers.vocabulary import CONSEQUENCES, MARKER, SBS96, SEVERITY
 
 _CONTEXT_SHARE = 0.9  # of a sample's SNVs must have a context, or its spectrum is unmeasured
 _ENOUGH_BLOCKS = 32
@@ -93,7 +94,7 @@ def assemble(plan: BlockPlan) -> Assembled:
     measured[kinds.LEDGER] = ~nobody
     used = {kinds.MUTATIONS: burden(calls, len(nobody))}
     used |= {kind: (~np.isnan(values)).sum(axis=1) for kind, (_, values) in matrices.items() if plan.spans.get(kind)}
-    records[kinds.LEDGER] = _ledger(plan, used, n_repeats)
+    records[kinds.LEDGER] = _ledger(plan, used, n_repeats, _contradicted_markers(records))
     return Assembled(plan.samples, pd.DataFrame(measured), calls, matrices, records)
 
 
@@ -148,8 +149,20 @@ def _records(plan: BlockPlan, kind: Kind) -> pd.DataFrame:
     return records.sort_values("row", kind="stable")
 
 
-def _ledger(plan: BlockPlan, used: Mapping[str, IntArray], n_repeats: IntArray) -> pd.DataFrame:
-    """A block's ledger, by `row`: the readers' entries, and how many mutations and features each sample `used`."""
+def _contradicted_markers(records: Mapping[str, pd.DataFrame]) -> set[tuple[int, str]]:
+    """The results of markers that contradict each other, each as its sample's row and its name in the ledger."""
+    if (findings := records.get(kinds.FINDINGS)) is None:
+        return set()
+    return contradicted_results(findings.loc[findings["event"] == MARKER, ["row", "gene", "change"]].to_numpy())
+
+
+def _ledger(
+    plan: BlockPlan, used: Mapping[str, IntArray], n_repeats: IntArray, contradicted: set[tuple[int, str]]
+) -> pd.DataFrame:
+    """A block's ledger, by `row`: the readers' entries, and how many mutations and features each sample `used`.
+
+    A reader sees one file. Only here do a sample's files meet, and show which of its markers are `contradicted`.
+    """
     entries = Counter[tuple[int, str, str, str, str, str]]()
     counted = [(kind, USED, "", counts) for kind, counts in used.items()]
     for kind, fate, reason, counts in [*counted, (kinds.MUTATIONS, LEFT_OUT, REPEATED, n_repeats)]:
@@ -162,6 +175,13 @@ def _ledger(plan: BlockPlan, used: Mapping[str, IntArray], n_repeats: IntArray) 
         for row, kind, fate, reason, text, read_as, count in zip(rows, *columns, strict=True):
             if fate == USED and kind in plan.assessed and not plan.assessed[kind][row]:
                 fate, reason = LEFT_OUT, "not assessed, according to the sheet"
+            if contradicted and fate == USED and kind == kinds.FINDINGS:
+                agreed = ", ".join(name for name in read_as.split(", ") if (row, name) not in contradicted)
+                if agreed != read_as:
+                    entries[row, kind, LEFT_OUT, CONTRADICTED, text, ""] += count
+                    if not agreed:
+                        continue
+                    read_as = agreed
             n_listed[row, kind, reason] += bool(text)
             is_listed = kind == kinds.FINDINGS or n_listed[row, kind, reason] <= MOST_LISTED
             entries[row, kind, fate, reason, text * is_listed, read_as] += count

@@ -103,3 +103,16 @@ def test_lines_that_are_not_understood_stop_one_patient_and_refuse_only_their_ow
     refused = pd.read_csv(tmp_path / "batch/predictions.tsv", sep="\t").iloc[0]
     assert refused[["call", "top1", "p1", "top2", "p2", "top3", "p3", "prediction_set"]].isna().all()
     assert pd.read_csv(tmp_path / "batch/probabilities.tsv", sep="\t").iloc[0, 1:].sum() == pytest.approx(1, abs=1e-4)
+
+
+def test_markers_that_contradict_each_other_in_two_files_are_left_out(tmp_path):
+    (tmp_path / "P.txt").write_text("KRAS G12D; MSI-High\nTMB 30\n")
+    model = cupdask.load_model("pan-cancer")
+    (record,) = model.records(finding=["MSS", "TMB high"], findings=tmp_path / "P.txt", sample="P")
+    assert {(entry["fate"], entry["text"], entry["read_as"] or entry["reason"]) for entry in record["ledger"]} == {
+        ("used", "KRAS G12D; MSI-High", "KRAS G12D"),
+        ("left_out", "KRAS G12D; MSI-High", "two results contradict each other"),
+        ("left_out", "MSS", "two results contradict each other"),
+        ("used", "TMB 30", "TMB 30 per megabase"),
+        ("used", "TMB high", "TMB high"),
+    }

@@ -155,6 +155,15 @@ def agreed_value(values: Collection[str]) -> str:
     return "" if is_at_odds else number
 
 
+def contradicted_results(results: Iterable[tuple[int, str, str]]) -> set[tuple[int, str]]:
+    """Of samples' results, each a sample, a marker and a value, those without an `agreed_value`, by `marker_name`."""
+    values: dict[tuple[int, str], set[str]] = {}
+    for sample, name, value in results:
+        values.setdefault((sample, name), set()).add(value)
+    disputed = {key: stated for key, stated in values.items() if not agreed_value(stated)}
+    return {(sample, marker_name(name, value)) for (sample, name), stated in disputed.items() for value in stated}
+
+
 def marker_name(name: str, value: str) -> str:
     """Such as "TMB 12.4 per megabase" or "MSI stable"."""
     return f"{name} {value} per megabase" if value[0].isdecimal() else f"{name} {value}"
