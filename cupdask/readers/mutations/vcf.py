@@ -20,7 +20,7 @@ from cupdask.readers.mutations.somatic import Genotype
 from cupdask.readers.mutations.vcf_annotators import Effect, Effects
 from cupdask.readers.mutations.vcf_header import FIXED_COLUMNS, VcfHeader, read_header
 from cupdask.readers.text.files import open_text, plain_file_name
-from cupdask.readers.text.table import MAX_COLUMNS, MAX_LINE_CHARACTERS, read_line
+from cupdask.readers.text.table import LOOKS_TRUNCATED, MAX_COLUMNS, MAX_LINE_CHARACTERS, read_line
 
 # INFO's fields or a sample's, as text. That of a flag is empty.
 Fields = Mapping[str, str]
@@ -32,8 +32,8 @@ _VARDICT_STATUS = {
 }
 _FRACTION_KEYS = ("AF", "VAF", "VF", "FREQ", "FA")
 
-
 BLOCK_CHARACTERS = 12 << 20
+_RECORDS_COMPARED = 200  # with a last record that has no line break, to see whether it is cut
 
 
 class Support(NamedTuple):
@@ -195,11 +195,30 @@ def read_vcf(path: str, hints: Hints) -> Iterator[RawCalls]:
                     n_failed += has_failed
                     in_full = not has_failed or (effects is not None and n_failed <= MOST_LISTED)
                     rows += record_rows(path, n_lines, cells, header, effects, in_full)
+            if stops_within_record(block):
+                raise InputError(f"{path}, line {n_lines}: the record lacks its last fields. {LOOKS_TRUNCATED}")
             if rows:
                 has_records = True
                 yield as_raw_calls(rows, header)
     if not has_records:
         yield RawCalls.without_rows(tuple(header.tumours.values()), header.build)
+
+
+def stops_within_record(records: str) -> bool:
+    """Whether the last record has no line break, and lacks fields that it should have.
+
+    VCF lets a sample's last fields be dropped, so their lack counts only if no record above drops any. Without
+    samples, the last cell is INFO, which should have the key that ends it in all the records above.
+    """
+    if records.endswith("\n"):
+        return False
+    lines = records.rsplit("\n", _RECORDS_COMPARED + 1)[-_RECORDS_COMPARED - 1 :]
+    *above, last = [line.rstrip().split("\t") for line in lines if not line.startswith("#")] or [[]]
+    if len(last) > 9:
+        are_short = [len(cells) > 9 and cells[-1].count(":") < cells[8].count(":") for cells in (*above, last)]
+        return are_short[-1] and not any(are_short[:-1])
+    last_keys = {cells[-1].rpartition(";")[2].partition("=")[0] for cells in above}
+    return len(above) == _RECORDS_COMPARED and len(last_keys) == 1 and last_keys.pop().strip(".") not in last[-1]
 
 
 def _require_one_owner(block: str, owners: Mapping[str, set[str]], path: str) -> None:

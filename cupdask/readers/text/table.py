@@ -5,6 +5,7 @@ is first rewritten, row by row, as a regular one.
 """
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -38,8 +39,11 @@ MAX_LINE_CHARACTERS = 16 << 20
 MAX_COLUMNS = 500_000
 MAX_PREAMBLE_LINES = 100_000
 MAX_LINES_IN_CELL = 100
+LOOKS_TRUNCATED = "The file looks truncated: copy it again, or complete its last line."
 _HEAD_ROWS = 25
 _CACHED_BYTES = 1 << 20
+_ROWS_COMPARED = 20  # with a last row that has no line break, to see whether it is cut
+_DECIMAL = re.compile(r"-?\d+\.(\d+)")
 
 Parsed = TypeVar("Parsed")
 LineNumbers = NDArray[np.int64]
@@ -202,6 +206,8 @@ class Table:
         for block in self._blocks():
             whole = block if block.endswith("\n") else block + "\n"
             lines = np.arange(first_line, first_line + whole.count("\n"))
+            if not block.endswith("\n") and _stops_within_cell(block, self._header.separator):
+                raise InputError(f"{self.path}, line {lines[-1]}: the last cell stops early. {LOOKS_TRUNCATED}")
             try:
                 parsed = parse(whole, self._header.separator) if self._looks_regular(block) else None
             except pa.ArrowInvalid:
@@ -258,10 +264,26 @@ class Table:
         if n_cells > width:
             raise InputError(f"{found} Name every column, and quote any cell that holds the separator.")
         if is_unended and not self._has_short_rows:
-            raise InputError(f"{found} The file looks truncated: copy it again, or complete its last line.")
+            raise InputError(f"{found} {LOOKS_TRUNCATED}")
         if n_cells < fewest_cells:
             raise InputError(f"{found} Complete or remove the row; if the file is truncated, copy it again.")
         self._has_short_rows = True
+
+
+def _stops_within_cell(block: str, separator: str) -> bool:
+    """Whether the last cell of a block without a final line break is shorter than the fixed width of those above it.
+
+    Ids and words have a fixed width if they are equally long. Numbers do if zeros pad them to equally many decimals.
+    """
+    *above, last = (row.rpartition(separator)[2].strip() for row in block.rsplit("\n", _ROWS_COMPARED + 1)[1:] or [""])
+    if len(above) < _ROWS_COMPARED or not last:
+        return False
+    if all(numbers := [_DECIMAL.fullmatch(cell) for cell in above]):
+        widths = {len(number[1]) for number in numbers if number}
+        is_padded = len(widths) == 1 and any(cell.endswith("0") for cell in above)
+        return is_padded and bool(re.fullmatch(rf"-?\d+\.\d{{0,{max(widths) - 1}}}", last))
+    is_start_of_another = any(cell != last and cell.startswith(last) for cell in above)
+    return is_start_of_another and len(set(map(len, above))) == 1 and not last.isdecimal()
 
 
 def _parser_bytes(block: str) -> int:
