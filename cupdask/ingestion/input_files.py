@@ -12,7 +12,7 @@ from cupdask.cohort.staging import Piece, StagedCalls, stage_mutations
 from cupdask.errors import InputError, some_of
 from cupdask.evidence.kinds import EXPRESSION, LAB_REPORT, LEDGER, MUTATIONS, PANEL, Kind, kinds_by_option, words_for
 from cupdask.ingestion.fingerprints import digest, digest_of_files
-from cupdask.ingestion.lab_reports import LabFile, StagedReports, find_lab_files, find_traces, read_reports
+from cupdask.ingestion.lab_reports import LabFile, StagedReports, find_companions, find_lab_files, read_reports
 from cupdask.ingestion.reading import (
     GeneList,
     Reading,
@@ -164,7 +164,7 @@ class InputFiles:
         sheets = [inputs.samples] if inputs.samples else self.study.clinical if self.study else []
         return {
             **{option: list(paths) for option, paths in self.sizes.items()},
-            "tmb_trace": list(find_traces(self.lab_reports)),
+            **find_companions(self.lab_reports),
             "samples": list(sheets),
             "study": [*of_study.get("panels", ()), *of_study.get("sequenced", ())],
             "panels": expand_paths(inputs.paths("panels")),
@@ -177,7 +177,7 @@ class InputFiles:
         contents = {option: digest_of_files(files[option]) for option in self.sizes if option != LAB_REPORT}
         if self.lab_reports:
             reports = [(file.path.rpartition("/")[2], file.digest) for file in self.lab_reports]
-            contents[LAB_REPORT] = digest(reports, files["tmb_trace"])
+            contents[LAB_REPORT] = digest(reports, [*files["tmb_trace"], *files["tso500_metrics"]])
         tables = [*files["chain"], *files["gene_table"], *files["id_map"]]
         settings = inputs.model_dump(exclude={*Inputs.file_options(), "finding"}, exclude_none=True)
         return digest(

@@ -28,17 +28,17 @@ from cupdask.readers.laboratories.documents import MOST_BYTES_OF_JSON, NoLabRepo
 from cupdask.readers.laboratories.formats import read_lab_report
 from cupdask.readers.laboratories.report import Entry, LabReport
 from cupdask.readers.mutations.normalising import CallChunk
-from cupdask.readers.mutations.tso500 import trace_beside
 from cupdask.readers.records import Records
 from cupdask.readers.text.cells import is_missing, name_key
 from cupdask.readers.text.files import (
     expand_paths,
     hiding_path,
-    is_tmb_trace,
     open_binary,
     open_decompressed,
     plain_file_name,
+    tso500_companion,
 )
+from cupdask.readers.tso500 import is_tso500, metrics_files, trace_file
 from cupdask.readers.vocabulary import FUSION
 from cupdask.sampling.tissues import KNOWN_SITES, site_name
 
@@ -109,19 +109,21 @@ class StagedReports:
 def find_lab_files(paths: Sequence[str]) -> list[LabFile]:
     """The files that may be reports. A folder's reads and pictures are not among them, unless it has nothing else."""
     found = expand_paths(paths)
-    named, found = set(paths), [path for path in found if not is_tmb_trace(path)] or found
+    named, found = set(paths), [path for path in found if not tso500_companion(path)] or found
     chosen = [path for path in found if path in named or plain_file_name(path).lower().endswith(_SUFFIXES)] or found
     with ThreadPoolExecutor(4) as threads:
         return list(threads.map(LabFile.of, chosen, [path in named for path in chosen]))
 
 
-def find_traces(files: Sequence[LabFile]) -> list[LabFile]:
-    """The TMB traces that are read with these reports, whether or not the user named them."""
-    traces = set()
+def find_companions(files: Sequence[LabFile]) -> dict[str, list[str]]:
+    """TSO500's TMB traces and metrics files that are read with these reports, whether or not the user named them."""
+    paths: dict[str, set[str | None]] = {"tmb_trace": set(), "tso500_metrics": set()}
     for file in files:
         with suppress(InputError), open_decompressed(file.path) as content:  # its reader names any fault
-            traces.add(trace_beside(file.path, content.read(_HEAD_BYTES).decode(errors="ignore")))
-    return sorted(LabFile.of(path, False) for path in traces if path)
+            if is_tso500(head := content.read(_HEAD_BYTES).decode(errors="ignore").replace("\r", "\n")):
+                paths["tmb_trace"].add(trace_file(file.path, head))
+                paths["tso500_metrics"].update(metrics_files(file.path, head))
+    return {kind: sorted(LabFile.of(path, False) for path in found if path) for kind, found in paths.items()}
 
 
 def read_reports(files: Sequence[LabFile], scratch: str | None, reading: Reading, executor: Executor) -> StagedReports:

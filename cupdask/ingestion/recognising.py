@@ -17,7 +17,7 @@ from cupdask.readers.matrices.gene_matrix import as_states, read_gene_matrix
 from cupdask.readers.matrices.spectra import read_spectra
 from cupdask.readers.mutations.formats import holds_mutations
 from cupdask.readers.segments.tables import holds_segments
-from cupdask.readers.text.files import is_tmb_trace, open_binary, open_decompressed
+from cupdask.readers.text.files import open_binary, open_decompressed, tso500_companion
 
 _FEWEST_GENES = 50  # a narrower table of numbers may be anything
 _LONGEST_LIST = 1 << 18  # bytes. Each line of a list is parsed, which is slow for what is no list.
@@ -28,9 +28,7 @@ def option_for(path: str) -> tuple[str, str]:
 
     It is a guess for the user to check. If nothing fits, the `InputError` says what to do.
     """
-    if is_tmb_trace(path):
-        return LAB_REPORT, "TMB trace"
-    if name := lab_report_format(path):
+    if name := tso500_companion(path) or lab_report_format(path):
         return LAB_REPORT, name
     if path.lower().endswith((".pdf", ".xml", ".json")):
         read_lab_report(path)  # for its advice on what to ask the laboratory for

@@ -3,6 +3,7 @@
 import pytest
 
 from cupdask.errors import InputError
+from cupdask.readers.hints import Hints
 from cupdask.readers.mutations.formats import read_mutations
 from cupdask.readers.vocabulary import CONSEQUENCES
 
@@ -13,6 +14,10 @@ TSO500_COLUMNS = "Gene,Chromosome,Genomic Position,Reference Call,Alternative Ca
 
 def effects(path):
     (chunk,) = read_mutations(path)
+    return effects_in(chunk)
+
+
+def effects_in(chunk):
     rows = chunk.calls[["gene", "consequence", "protein_change"]].itertuples(index=False)
     return [(gene, CONSEQUENCES[code], change) for gene, code, change in rows]
 
@@ -150,9 +155,9 @@ def test_bases_go_before_a_dash_among_a_tumours_two_alleles(write):
 )
 def test_other_programs_tables_give_their_mutations(write, text, build, effect):
     path = write(text.replace(",", "\t"))
-    (chunk,) = read_mutations(path)
+    (chunk,) = read_mutations(path, hints=Hints(waived_filters=frozenset(["unfiltered"])))
     assert chunk.calls.iloc[:, :5].to_numpy().tolist() == [["S1", "12", 9, "C", "T"]]
-    assert (chunk.build, effects(path)) == (build, [effect])
+    assert (chunk.build, effects_in(chunk)) == (build, [effect])
 
 
 def test_tso500_without_variants_is_a_tumour_without_mutations_unless_it_had_no_dna(write):

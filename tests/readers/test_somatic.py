@@ -117,22 +117,20 @@ def test_a_table_row_without_reads_of_the_allele_is_left_out_unless_nothing_was_
     assert kept(maf("t_ref_count t_alt_count", "50 5", "50 0", "0 0", "50 NA", "50.0 0.0", "1,500 0")) == [1, 3, 4]
 
 
-def test_funcotators_maf_loses_failed_alleles_and_is_noted(maf):
+def test_funcotators_maf_loses_failed_alleles(maf):
     rows = "SITE", "weak_evidence", "base_qual_%2C_strand_bias", "SITE_%7C_weak_evidence"
-    chunk = read(maf("AS_FilterStatus", *rows, above=["#version 2.4", "## source=Funcotator"]))
-    assert chunk.calls["position"].tolist() == [1, 4]
-    assert "--remove-filtered-variants" in chunk.remarks[0]
+    assert kept(maf("AS_FilterStatus", *rows, above=["#version 2.4", "## source=Funcotator"]), "unfiltered") == [1, 4]
 
 
-def test_funcotators_maf_is_refused_if_it_may_hold_many_failed_variants(maf):
-    header, rows = ["#version 2.4", "## source=FilterMutectCalls", "## source=Funcotator"], ["SITE"] * 51
+def test_funcotators_maf_is_refused_if_it_may_hold_failed_variants_however_few(maf):
+    header, rows = ["#version 2.4", "## source=FilterMutectCalls", "## source=Funcotator"], ["SITE"] * 2
     for above, more in ((header, []), ([], ["base_qual_%2C_contam"])):
         path = maf("AS_FilterStatus", *rows, *more, above=above)
         with pytest.raises(InputError, match="--remove-filtered-variants true"):
             read(path)
-        assert len(kept(path, "unfiltered")) == 51
+        assert len(kept(path, "unfiltered")) == 2
     for line in ("## GATKCommandLine=<--remove-filtered-variants true>", "## bcftools_viewCommand=view -f .,PASS a"):
-        assert len(kept(maf("AS_FilterStatus", *rows, above=[*header, line]))) == 51
+        assert len(kept(maf("AS_FilterStatus", *rows, above=[*header, line]))) == 2
     assert kept(maf("FILTER", "PASS", "germline", above=header)) == [1]
 
 
@@ -214,19 +212,15 @@ def test_tso500_loses_the_germline_variants_that_its_trace_marks_but_no_hot_spot
         + "".join(f"{change},chr1,{at},C,T\n" for at, change in rows.items())
     )
     (tmp_path / "S10_TMB_Trace.tsv").write_text("Another sample's")
-    assert "no TMB trace" in read(str(path)).remarks[0]
-    whole = tmp_path / "whole.tsv"
-    whole.write_text(path.read_text() + "".join(f"G,p.(Ala9Val),chr2,{at},C,T\n" for at in range(1, 47)))
     with pytest.raises(InputError, match=r"inherited variants.*S1_TMB_Trace.tsv"):
-        read(str(whole))
-    assert len(kept(str(whole), "unfiltered")) == 51
-    whole.unlink()
+        read(str(path))
+    assert len(kept(str(path), "unfiltered")) == 5
 
     trace.parent.mkdir(exist_ok=True)
     marks = {1: "False,False", 2: "True,False", 3: "False,True", 4: "False,True"}
     header = "Chromosome,Position,RefCall,AltCall,GermlineFilterDatabase,GermlineFilterProxi\n"
     trace.write_text(header + "".join(f"chr1,{at},C,T,{mark}\n" for at, mark in marks.items()))
-    assert kept(str(path)) == [1, 4, 5]
+    assert kept(str(path)) == [1, 4]  # the trace does not say that the fifth is somatic
     assert evidence_paths([str(tmp_path)]) == ([str(path)], [])
     trace.write_text(header + "chr2,1,C,T,True,True\n")
     with pytest.raises(InputError, match="few of the variants"):
@@ -324,3 +318,44 @@ def test_a_table_without_rows_is_a_named_sample_without_mutations(maf, write, tm
     for name, inputs in {"a": {"sample": "P9", "assay": "PANEL"}, "b": {"samples": write("sample\nP1\n")}}.items():
         report = cupdask.ingest(tmp_path / name, mutations=maf(""), **inputs)
         assert (report.samples, report.measured, report.calls) == (1, {"mutations": 1}, 0)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (("seen", "not_detected", "seen"), [1, 3]),
+        (("ok", "Artefact;IGV", "germline"), [1]),
+        (("benign", "ambiguous", "not_tested"), [1, 2, 3]),
+    ],
+)
+def test_a_column_of_any_name_leaves_out_the_rows_that_it_denies(maf, cells, expected):
+    assert kept(maf("Second_look", *cells)) == expected
+    assert kept(maf("ClinVar_ORIGIN", *cells)) == [1, 2, 3]
+
+
+def test_a_denial_on_every_row_may_be_about_something_else(maf):
+    with pytest.raises(InputError, match="the column 'Second_look' has 'negative'"):
+        read(maf("Second_look", "negative", "negative"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows"),
+    [
+        ("Normal_VAF", ("0", "0.48", "0.03")),
+        ("Normal_VAF", ("NA", "48%", "0.5%")),
+        ("VAF Normal_VAF", ("30 0", "50 48", "30 0.5")),
+        ("n_alt_count n_ref_count", ("0 40", "19 21", "1 2")),
+        ("n_vaf Mutation_Status", ("0 NA", "0.4 NA", "0.4 Somatic")),
+    ],
+)
+def test_a_table_row_is_left_out_if_the_normal_has_the_allele(maf, columns, rows):
+    path = maf(columns, *rows)
+    assert (kept(path), read(path).left_out) == ([1, 3], {"germline or not somatic": 1})
+
+
+def test_the_tumours_fractions_show_that_the_normals_are_percentages(maf):
+    assert kept(maf("VAF Normal_VAF", "30 0", "45 0.5")) == [1, 2]
+
+
+def test_a_percentage_with_its_sign_is_not_divided_again_beside_bare_ones(maf):
+    assert read(maf("VAF", "30", "45%")).calls["fraction"].tolist() == pytest.approx([0.3, 0.45])

@@ -8,9 +8,9 @@ import re
 from cupdask.evidence.ledger import GERMLINE
 from cupdask.readers.findings import words
 from cupdask.readers.laboratories.documents import Document, Node, several_patients, unknown_version
-from cupdask.readers.laboratories.report import NOT_READ, OLDEST, LabReport, SmallVariant, number, one_of
+from cupdask.readers.laboratories.report import NOT_READ, OLDEST, LabReport, SmallVariant, one_of
 from cupdask.readers.qualifiers import BENIGN, EQUIVOCAL, NOT_DETECTED, NOT_REPORTED, denial
-from cupdask.readers.text.cells import name_key
+from cupdask.readers.text.cells import name_key, number
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _OUTLINE = ("testDetails", "patientInformation")

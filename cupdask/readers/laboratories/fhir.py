@@ -9,10 +9,9 @@ from cupdask.evidence.ledger import GERMLINE, INCOMPLETE
 from cupdask.readers.clinical.sheet import specimen_of
 from cupdask.readers.findings import words
 from cupdask.readers.laboratories.documents import Document, Node, several_patients
-from cupdask.readers.laboratories.report import LabReport, SmallVariant, number, one_of
-from cupdask.readers.mutations.filters import FEW_IN_DOUBT
+from cupdask.readers.laboratories.report import LabReport, SmallVariant, one_of
 from cupdask.readers.qualifiers import BENIGN, NOT_DETECTED, NOT_REPORTED, denial
-from cupdask.readers.text.cells import name_key
+from cupdask.readers.text.cells import name_key, number
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _VARIANT, _TMB, _MSI = "69548-6", "94076-7", "81695-9"
@@ -44,6 +43,7 @@ _ANSWERS = {
 }
 _COPY_EVENTS = {AMPLIFICATION: "copynumber(gain|increase)|amplification", LOSS: "copynumber(loss|decrease)"}
 _FREE_TEXTS = ("valueCodeableConcept/text", "component/valueCodeableConcept/text")
+_MOST_REPORTED = 50
 _UNMARKED = ("", "unknown", "unknowngenomicorigin")
 _RETRACTED = ("cancelled", "entered-in-error")
 _UNFINISHED = ("registered", "partial", "preliminary")
@@ -110,7 +110,7 @@ def read(document: Document) -> LabReport:
     reasons = [_reason(one) or BENIGN * (_is_benign(one) or not benign.isdisjoint(one.references)) for one in variants]
     counted = [one for one, reason in zip(variants, reasons, strict=True) if not reason]
     # A report lists a few variants. Many of no stated origin are all that was called, inherited ones too.
-    is_unfiltered = sum(name_key(one.value(_SOURCE)) in _UNMARKED for one in counted) > FEW_IN_DOUBT
+    is_unfiltered = sum(name_key(one.value(_SOURCE)) in _UNMARKED for one in counted) > _MOST_REPORTED
     for variant, reason in zip(variants, reasons, strict=True):
         _add_row(report, variant, reason, is_unfiltered)
     for one in observations:

@@ -8,9 +8,9 @@ import re
 from cupdask.evidence import ledger
 from cupdask.readers.findings.alterations import read_finding
 from cupdask.readers.laboratories.documents import Document, Node, several_patients, unknown_version
-from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant, number, one_of
+from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant, one_of
 from cupdask.readers.qualifiers import EQUIVOCAL, NOT_DETECTED, denial
-from cupdask.readers.text.cells import is_missing
+from cupdask.readers.text.cells import is_missing, number
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _PARTS = ("variant-report", "FinalReport")

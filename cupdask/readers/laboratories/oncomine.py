@@ -11,11 +11,12 @@ from io import StringIO
 from cupdask.evidence import ledger
 from cupdask.readers.findings import words
 from cupdask.readers.laboratories.documents import Document, cut_short, several_patients, unknown_version
-from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant, number, one_of
+from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant, one_of
 from cupdask.readers.mutations import filters, vcf
 from cupdask.readers.mutations.somatic import Genotype
 from cupdask.readers.mutations.vcf_annotators import ion_reporter_entries
 from cupdask.readers.qualifiers import FAILED, NOT_DETECTED
+from cupdask.readers.text.cells import number
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _SIGNATURE = re.compile("^##(IonReporterExportVersion|OncomineVariantAnnotationToolVersion)=", re.M)
@@ -44,7 +45,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> LabReport:
     """The report. It has failed if hardly a site of the DNA could be called or, with RNA alone, if that failed."""
     text = document.text()
-    if "\n#CHROM" not in text:
+    if "\n#CHROM" not in text or vcf.stops_within_record(text):
         raise cut_short()
     lines = StringIO(text)
     meta, columns, _ = vcf.read_head(lines, "the file")
@@ -56,12 +57,13 @@ def read(document: Document) -> LabReport:
     report = LabReport(assay=one_of(_ASSAYS, header.get("IonReporterWorkflowName", ""), "Oncomine"))
     report.set_patient(header.get("sampleGender", ""))
     report.set_site("", is_liquid=report.assay == _LIQUID)
-    rna_failed = header.get("FusionSampleQC", "").upper().startswith("FAIL")
+    rna_quality = header.get("FusionSampleQC", "").upper()
+    rna_failed = rna_quality.startswith("FAIL")
 
     n_uncalled = n_called = n_unchanged = 0
     for line in filter(str.strip, lines):
         cells = line.rstrip().split("\t")
-        if len(cells) != len(columns) or (not line.endswith("\n") and cells[9].count(":") < cells[8].count(":")):
+        if len(cells) != len(columns):
             raise cut_short()
         if cells[4].startswith("<") or "SVTYPE=" in cells[7]:
             _add_structural(report, cells, rna_failed)
@@ -72,6 +74,9 @@ def read(document: Document) -> LabReport:
         else:
             n_called += 1
             _add_alleles(report, cells)
+    # An export that keeps the unchanged hot spots is unfiltered, so it also has a row for each fusion that was sought.
+    if n_unchanged and rna_quality.startswith("PASS") and not any(f"SVTYPE={kind}" in text for kind in _OF_RNA):
+        raise cut_short()
     report.leave_out(words.NO_RESULT, n_uncalled)
     report.leave_out(NOT_DETECTED, n_unchanged)
     n_sites = n_uncalled + n_called + n_unchanged

@@ -3,8 +3,9 @@
 from cupdask.evidence.ledger import GERMLINE, INCOMPLETE
 from cupdask.readers.findings import words
 from cupdask.readers.laboratories.documents import Document, Node, unknown_version
-from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant, number
+from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVariant
 from cupdask.readers.qualifiers import EQUIVOCAL, NOT_REPORTED
+from cupdask.readers.text.cells import number
 from cupdask.readers.vocabulary import AMPLIFICATION, EBV, HPV, LOSS
 
 # Each list's names, from the oldest version to the newest.

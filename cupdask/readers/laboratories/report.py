@@ -26,7 +26,7 @@ from cupdask.readers.findings.tokens import symbols_of
 from cupdask.readers.fusions import gene_at_end
 from cupdask.readers.mutations.raw import consequence_code
 from cupdask.readers.qualifiers import BENIGN, NOT_DETECTED, NOT_REPORTED
-from cupdask.readers.text.cells import is_missing, name_key
+from cupdask.readers.text.cells import is_missing, name_key, number
 from cupdask.readers.vocabulary import CONSEQUENCES, FUSION, HOT_SPOTS, MARKER, MUTATION, PROMOTER
 
 MOST_ROWS = 20_000
@@ -38,7 +38,6 @@ NOT_READ = "a kind of result that is not used yet"
 _UNLISTED = (ledger.GERMLINE, ledger.MAY_BE_INHERITED, BENIGN, NOT_DETECTED, NOT_REPORTED, NOT_READ, words.NO_RESULT)
 _GENE = re.compile(r"([A-Za-z][A-Za-z\d._-]{0,24})( ?\(.*\))?")  # as in "KMT2C (MLL3)"
 _NO_CHANGE = re.compile(r"(p\.)?\(?[?0]*\)?")
-_NUMBER = re.compile(r"(\d{1,9}([.,]\d{1,20})?([eE][-+]?\d\d?)?) ?%?")
 _BURDEN = re.compile(r"([\d.,]+(?:e[-+]?\d+)?) ?((m|muts?|mutations?)? ?(/|per) ?(mb|megabase))?", re.IGNORECASE)
 _TERT_HOT_SPOTS = re.compile(r"(chr)?5:1295(228|242|243|250|113|127|128|135)|(c\.)?1?-(124|138|139|146)\D.*")
 _OF_WHOLE_EXONS = {"MET": Alteration("MET", "splice_site"), "EGFR": Alteration("EGFR", FUSION, "", "EGFR")}
@@ -246,11 +245,6 @@ class LabReport:
         for finding in () if reason else reading.findings:
             own = fraction if finding.is_mutation and 0 < fraction <= 1 else math.nan
             self.findings[finding] = float(np.fmax(own, self.findings.get(finding, own)))
-
-
-def number(text: str) -> float:
-    """The number that a cell gives, or NaN. None is negative."""
-    return float(parts[1].replace(",", ".")) if (parts := _NUMBER.fullmatch(text)) else math.nan
 
 
 def one_of(names: dict[str, str], text: str, otherwise: str = "") -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from cupdask.evidence.ledger import GERMLINE
 from cupdask.readers.laboratories.documents import Document, Node, unknown_version
-from cupdask.readers.laboratories.report import LabReport, SmallVariant, number, one_of
+from cupdask.readers.laboratories.report import LabReport, SmallVariant, one_of
 from cupdask.readers.qualifiers import denial
-from cupdask.readers.text.cells import name_key
+from cupdask.readers.text.cells import name_key, number
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _KNOWN = "its JSON of schema version 1, 2 or 3"

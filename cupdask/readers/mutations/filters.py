@@ -40,10 +40,6 @@ _SOMATIC_VERDICT = re.compile(
     r"^## ?((INFO|FORMAT)=<ID=(SOMATIC|SS|GermlineStatus),|FILTER=<ID=germline,|source=\w*Mutect)", re.M | re.I
 )
 
-FEW_IN_DOUBT = 50
-"""So many rows that may be false are let through with a note, since the ensemble is trained to bear more than that."""
-
-
 ALLELE_FILTERS = "AS_FilterStatus"
 
 _BETWEEN_ALLELES = re.compile(r"\||_?%7C_?")  # Funcotator escapes the bar

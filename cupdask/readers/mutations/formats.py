@@ -15,9 +15,10 @@ from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.vcf import is_vcf, read_vcf
 from cupdask.readers.text import workbook
 from cupdask.readers.text.cells import name_key
-from cupdask.readers.text.files import is_tmb_trace, open_text
+from cupdask.readers.text.files import open_text, tso500_companion
 from cupdask.readers.text.header import ColumnNames
 from cupdask.readers.text.table import Table, open_table
+from cupdask.readers.tso500 import is_tso500
 
 # A table is read by the entry that knows most of its columns.
 _TABLES: tuple[tuple[ColumnNames, Callable[[Table, Hints], Iterator[RawCalls]]], ...] = (
@@ -69,9 +70,9 @@ def _raw_calls(path: str, hints: Hints) -> Iterator[RawCalls]:
     head = "" if path.lower().endswith(workbook.SUFFIXES) else _head(path)
     if is_vcf(path, head):
         return read_vcf(path, hints)
-    if is_tmb_trace(path):
-        raise InputError(f"{path} is only a TMB trace. Give the CombinedVariantOutput, and keep this file beside it.")
-    return tso500.read_tso500(path, hints) if tso500.is_tso500(head) else _table_calls(path, head, hints)
+    if companion := tso500_companion(path):
+        raise InputError(f"{path} is only a {companion}. Give the CombinedVariantOutput, and keep this file beside it.")
+    return tso500.read_tso500(path, hints) if is_tso500(head) else _table_calls(path, head, hints)
 
 
 def _head(path: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from cupdask.errors import InputError, some_of
 from cupdask.readers.hints import Hints
 from cupdask.readers.mutations.filters import (
-    FEW_IN_DOUBT,
     UNFILTERED,
     fails_every_allele,
     frequencies,
@@ -22,8 +22,8 @@ from cupdask.readers.mutations.filters import (
 )
 from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.somatic import read_counts
-from cupdask.readers.owners import Owners
-from cupdask.readers.qualifiers import has_verdicts, verdicts
+from cupdask.readers.owners import Owners, names_owner
+from cupdask.readers.qualifiers import BENIGN, denial, has_verdicts, is_harmless, verdicts
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.header import ColumnNames, match_columns
 from cupdask.readers.text.table import Table
@@ -59,12 +59,31 @@ _SUPPORT = {
         *("t_vaf", "tumor_f", "tumor_vaf", "tumour_vaf", "VAF", "DNA_VAF", "allele_fraction", "Allele Frequency"),
         *("variant_allele_fraction", "variant_allele_frequency", "Allele Freq"),
     ),
+    "normal_reads": ("n_alt_count", "normal_alt_count"),
+    "normal_other_reads": ("n_ref_count", "normal_ref_count"),
+    "normal_depth": ("n_depth", "normal_depth"),
+    "normal_fraction": ("n_vaf", "normal_vaf", "vaf_normal", "normal_af", "normal_allele_frequency"),
     "hot_spot": ("hotspot",),
 }
 # The MAF's own columns and VEP's that could be taken for verdicts on a row, and are none.
 _HARMLESS = frozenset(map(name_key, ("SOMATIC", "SOURCE", "Variant_Classification", "Variant_Class", "FLAGS")))
-# Annotators add hundreds of columns, with values such as "benign". Those that people add are judged by their values.
+# In these, people write verdicts of every kind.
 _OF_CURATORS = re.compile(r".*(comments?|notes?|remarks?|review)|(sample|specimen)?type|tissue|zygosity|section")
+# The columns of the MAF standard, of annotators and of the databases that they quote. They describe an allele or a
+# gene, and not whether this tumour has it, so they are not read.
+_ANNOTATION = re.compile(
+    "entrez|hgnc|hgvs|symbol|refseq|ensp|ccds|uni(prot|parc)|swissprot|trembl|gencode|pubmed|dbnsfp|clinvar|^cln|clinsig|"
+    "intervar|cosmic|^cgc|oncokb|civic|omim|exac|gnomad|1000g|^esp|dbsnp|^go(bio|cell|mol)|drugbank|familialcancer|"
+    "oreganno|achilles|^ccle|tumorscape|tcgascape|mutsig|^dnarepair|allele[12]?$|uuid$|barcode$|^motif|^sequenc|af$|"
+    "^(gene(id)?|center|varianttype|validationmethod|bamfile|alleffects|feature(type)?|aminoacids|codons|biotype|impact|"
+    "existingvariation|distance|pick|tsl|pheno|genepheno|minimised|mane|appris|callers|caseid|(genome|cdna|codon)change)$"
+)
+# In a column of any other name, a cell such as "not detected" leaves its row out. But "benign" and these words are said
+# of true mutations too, by a predictor of their effect or of a second test that was not run.
+_OF_ANOTHER_TEST = re.compile(
+    "ambiguous|pending|(not|un|non)(tested|done|performed|assessed|evaluable|validated|reported)"
+)
+_OPENING_WORDS = r"^[^\d;,.:/(]{2,60}($|[;,.:/(])"
 _REQUIRED = ("sample", "chromosome", "position", "ref", "alt")
 
 # Funcotator copies its VCF's header into comments, with a space after each ##.
@@ -73,10 +92,6 @@ _HAD_FILTERS = re.compile(r"^## +(source=FilterMutectCalls|FILTER=<ID=(?!PASS,))
 _FAILURES_REMOVED = re.compile(
     r"--(remove-filtered-variants|exclude-filtered)[ =]true|excludeFiltered=true"
     r"|bcftools_(view|filter)Command=.*((-f|--apply-filters)[ =]*\S*PASS|(-i|--include)[ =]*\S*FILTER ?==? ?\W*PASS)"
-)
-_MAY_KEEP_FAILURES = (
-    "Funcotator's MAF has no FILTER, and holds the variants that failed one unless it was made with "
-    "--remove-filtered-variants; its VCF output keeps the filters"
 )
 
 ICGC_COLUMNS = {
@@ -129,7 +144,7 @@ def call_columns(table: Table, columns: ColumnNames, hints: Hints, sample: str |
     if "alt" not in positions and "other_alt" in positions:
         positions["alt"] = positions.pop("other_alt")
     scopes = {at: scope for at, scope in frequency_fields(table.names).items() if at not in positions.values()}
-    unknown = [at for at in range(len(table.names)) if at not in (*positions.values(), *scopes)]
+    unknown = sorted(set(range(len(table.names))).difference(positions.values(), scopes))
     owners = Owners(table, unknown, (), hints, positions.get("sample"))
     positions |= {} if owners.place is None else {"sample": owners.place}
     required = _REQUIRED[1:] if sample else _REQUIRED
@@ -139,7 +154,8 @@ def call_columns(table: Table, columns: ColumnNames, hints: Hints, sample: str |
             "Add or rename what is missing, or check that the file is a MAF."
         )
     judged = [at for at in unknown if _may_rule_out(table.names[at])]
-    places = list(dict.fromkeys([*positions.values(), *scopes, *owners.others, *judged]))
+    unfamiliar = [at for at in unknown if not (_is_annotation(table.names[at]) or at in judged or at == owners.place)]
+    places = list(dict.fromkeys([*positions.values(), *scopes, *owners.others, *judged, *unfamiliar]))
     has_rows = False
     for rows in table.columns(places, max(positions[field] for field in required) + 1):
         cells = dict(zip(places, rows.columns, strict=True))
@@ -147,8 +163,8 @@ def call_columns(table: Table, columns: ColumnNames, hints: Hints, sample: str |
         owners.check(fields.get("sample"), {at: cells[at] for at in owners.others})
         if "sample" not in fields:
             fields["sample"] = pa.repeat(sample, len(rows.lines))
-        if judged:
-            fields["verdict"] = _verdicts(table, {at: cells[at] for at in judged}, fields["sample"], rows.lines)
+        if ruling := {at: cells[at] for at in judged} | _denials({at: cells[at] for at in unfamiliar}):
+            fields["verdict"] = _verdicts(table, ruling, fields["sample"], rows.lines)
         highest = _frequencies([cells[at] for at in scopes], scopes.values()) if scopes else None
         has_rows = True
         yield _with_counted_reads(RawCalls(fields, rows.lines, frequencies=highest))
@@ -159,6 +175,27 @@ def call_columns(table: Table, columns: ColumnNames, hints: Hints, sample: str |
 def _may_rule_out(column: str) -> bool:
     key = name_key(column)
     return (has_verdicts(column) and key not in _HARMLESS) or bool(_OF_CURATORS.fullmatch(key))
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_annotation(column: str) -> bool:
+    key = name_key(column)
+    return key in _HARMLESS or bool(_ANNOTATION.search(key)) or is_harmless(column) or names_owner(column)
+
+
+def _denials(columns: Mapping[int, pa.Array]) -> dict[int, pa.Array]:
+    """The columns in which some cell begins with words that rule its row out, with their other cells blank."""
+    distinct = pa.concat_arrays([pa.array([], pa.string()), *(cells.unique() for cells in columns.values())])
+    worded = distinct.filter(pc.match_substring_regex(distinct, _OPENING_WORDS)).unique().to_pylist()
+    if not (denying := [cell for cell in worded if _rules_out(re.split("[;,.:/(]", cell, maxsplit=1)[0])]):
+        return {}
+    denies = {at: pc.is_in(cells, pa.array(denying)) for at, cells in columns.items()}
+    return {at: pc.if_else(rows, columns[at], "") for at, rows in denies.items() if rows.true_count}
+
+
+@lru_cache(maxsize=1 << 12)
+def _rules_out(words: str) -> bool:
+    return denial(words) not in ("", BENIGN) and not _OF_ANOTHER_TEST.fullmatch(name_key(words))
 
 
 def _verdicts(table: Table, columns: Mapping[int, pa.Array], samples: pa.Array, lines: NDArray[np.int64]) -> pa.Array:
@@ -189,29 +226,23 @@ def _with_counted_reads(raw: RawCalls) -> RawCalls:
 def without_hidden_failures(
     raws: Iterable[RawCalls], head: str, path: str, waived: frozenset[str]
 ) -> Iterator[RawCalls]:
-    """The rows of a table that starts with `head`, unless many may have failed and cannot be told.
+    """The rows of a table that starts with `head`, unless some may have failed a filter and cannot be told.
 
     AS_FilterStatus is no substitute for FILTER, since it lacks the filters of a whole site, such as `germline`. But a
     row in which every allele failed shows that the failures were kept, even if the comments are gone.
     """
     is_in_doubt = not is_waived(UNFILTERED, waived) and not _FAILURES_REMOVED.search(head)
-    kept_failures, n_in_doubt = _SIGNATURE.search(head) and _HAD_FILTERS.search(head), 0
+    had_filters = _SIGNATURE.search(head) and _HAD_FILTERS.search(head)
     for raw in raws:
-        if not is_in_doubt or not len(raw.lines) or "filter" in raw.fields:
-            yield raw
-            continue
-        statuses = raw.fields["allele_filter"].unique().to_pylist() if "allele_filter" in raw.fields else ()
-        has_failures = kept_failures or any(fails_every_allele(status, waived) for status in statuses)
-        n_in_doubt += len(raw.lines) * bool(has_failures)
-        if n_in_doubt > FEW_IN_DOUBT:
-            raise InputError(
-                f"{path} still holds the variants that failed the caller's filters, and has no FILTER column to "
-                "tell them by. Run Funcotator with --remove-filtered-variants true, or give its VCF. "
-                f"If you have filtered it in another way, pass --waive-filter {UNFILTERED}."
-            )
-        yield (
-            replace(raw, remarks=(*raw.remarks, _MAY_KEEP_FAILURES)) if has_failures or _SIGNATURE.search(head) else raw
-        )
+        if is_in_doubt and len(raw.lines) and "filter" not in raw.fields:
+            statuses = raw.fields["allele_filter"].unique().to_pylist() if "allele_filter" in raw.fields else ()
+            if had_filters or any(fails_every_allele(status, waived) for status in statuses):
+                raise InputError(
+                    f"{path} still holds the variants that failed the caller's filters, and has no FILTER column to "
+                    "tell them by. Run Funcotator with --remove-filtered-variants true, or give its VCF. "
+                    f"If you have filtered it in another way, pass --waive-filter {UNFILTERED}."
+                )
+        yield raw
 
 
 def read_icgc(table: Table, hints: Hints) -> Iterator[RawCalls]:

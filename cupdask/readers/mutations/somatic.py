@@ -6,7 +6,8 @@ It reads these fields of `RawCalls`, of which a file may have any:
 - `allele_filter`: Mutect2's AS_FilterStatus.
 - `status` and `validation`: the caller's or curator's verdict, in words.
 - `verdict`: the reason to leave the row out that a table's other columns give.
-- `reads` and `fraction`: how many of the tumour's reads show the allele, and their share.
+- `reads`, `other_reads`, `depth` and `fraction`: the tumour's reads with the allele, without it, in all, and its share.
+- `normal_reads`, `normal_other_reads`, `normal_depth` and `normal_fraction`: the same of the normal, in a table.
 - `genotype`: a `Genotype`.
 - `in_normal` and `hot_spot`: "yes" if the normal's genotype has the allele, or if the file calls it a hot spot.
 """
@@ -28,12 +29,17 @@ from cupdask.readers.qualifiers import BENIGN, FAILED, NOT_DETECTED, OF_BLOOD, d
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.vocabulary import HOT_SPOTS
 
+NOT_IN_TRACE = "may be germline"
+"""The status of a TSO500 variant that its TMB trace lacks. It counts as a guess that the variant is inherited."""
+
 _SHARE = re.compile(r"(?P<number>(\d+[.,]?\d*|[.,]\d+)([eE]-\d+)?) ?(?P<percent>%?)")
 _NOT_SOMATIC = ("loh", "wildtype", "posttranscriptionalmodification")
 # Without a normal, DRAGEN guesses from databases, or from the allele fractions of neighbouring variants.
-_GUESSED_GERMLINE = ("germlinedb", "germlineproxi")
+_GUESSED_GERMLINE = ("germlinedb", "germlineproxi", name_key(NOT_IN_TRACE))
 _RETRACTED = ("redacted", "invalid", "wildtype")
 _FILTERS_OF_GERMLINE = re.compile("germ|norm|pon|snp|common|pop|exac|gnomad|somatic", re.IGNORECASE)
+# An inherited allele is in about half of the normal's reads. Tumour cells in the normal, or errors, give far fewer.
+_LEAST_NORMAL_FRACTION, _FEWEST_NORMAL_READS = 0.2, 3
 _LACKING = "the tumour lacks the allele"
 _COMMON = "common in the population"
 
@@ -50,22 +56,35 @@ def read_counts(raw: RawCalls, field: str) -> NDArray[np.int64]:
     return raw.coded(field).each(read_count)
 
 
-def allele_fractions(raw: RawCalls) -> NDArray[np.float32]:
-    """Each allele's share of the tumour's reads, as stated or else as counted. NaN where the file gives neither."""
-    fractions = _stated(raw)
-    if raw.fields.keys() & {"other_reads", "depth"}:
-        reads, other_reads, depth = (read_counts(raw, field) for field in ("reads", "other_reads", "depth"))
+def allele_fractions(raw: RawCalls, prefix: str = "") -> NDArray[np.float32]:
+    """Each allele's share of the tumour's reads, as stated or else as counted. NaN where the file gives neither.
+
+    With the `prefix` "normal_", it is the share of the normal's reads.
+    """
+    fractions = _stated_fractions(raw, prefix)
+    if raw.fields.keys() & {f"{prefix}other_reads", f"{prefix}depth"}:
+        reads, other_reads, depth = (read_counts(raw, prefix + field) for field in ("reads", "other_reads", "depth"))
         depth = np.where(other_reads >= 0, reads + other_reads, depth)
         is_counted = ~(fractions > 0) & (reads > 0) & (depth >= reads)
         fractions[is_counted] = reads[is_counted] / depth[is_counted]
     return np.where((fractions > 0) & (fractions <= 1), fractions, np.nan).astype(np.float32)
 
 
+def _is_in_normal(raw: RawCalls) -> NDArray[np.bool_]:
+    """The rows whose allele the normal has: by its genotype in a VCF, and by its reads in a table."""
+    if not raw.fields.keys() & {"normal_fraction", "normal_reads"}:
+        return raw.coded("in_normal").each(bool)
+    reads = read_counts(raw, "normal_reads")
+    has_few_reads = (reads > 0) & (reads < _FEWEST_NORMAL_READS)
+    has_share = allele_fractions(raw, "normal_") >= _LEAST_NORMAL_FRACTION
+    return raw.coded("in_normal").each(bool) | (has_share & ~has_few_reads)
+
+
 def _is_undetected(raw: RawCalls) -> NDArray[np.bool_]:
     """The rows with a fraction of ND, or of 0 where their sample has others: some tables write 0 for unknown."""
     if "fraction" not in raw.fields:
         return np.zeros(len(raw.lines), bool)
-    stated = _stated(raw)
+    stated = _stated_fractions(raw)
     if (is_zero := stated == 0).any():
         samples = raw.coded("sample").codes
         is_zero &= np.isin(samples, samples[stated > 0])
@@ -74,18 +93,27 @@ def _is_undetected(raw: RawCalls) -> NDArray[np.bool_]:
     return is_zero | np.asarray(pc.is_in(raw.fields["fraction"], denied)) if len(denied) else is_zero
 
 
-def _stated(raw: RawCalls) -> NDArray[np.float64]:
-    """The fractions as a file gives them. A sample with any bare number above 1 has them all as percentages."""
-    if "fraction" not in raw.fields:
+def _stated_fractions(raw: RawCalls, prefix: str = "") -> NDArray[np.float64]:
+    """The fractions as a file gives them. A sample with any bare number above 1 has them all as percentages.
+
+    The normal's are mostly below 1 even as percentages, so the tumour's show their scale too.
+    """
+    numbers = _numbers(raw, f"{prefix}fraction")
+    is_percentage = (numbers > 1) | (_numbers(raw, "fraction") > 1) if prefix else numbers > 1
+    if is_percentage.any():
+        samples = raw.coded("sample").codes
+        has_sign = np.asarray(pc.ends_with(raw.cells(f"{prefix}fraction"), "%"))
+        numbers[np.isin(samples, samples[is_percentage]) & ~has_sign] /= 100
+    return numbers
+
+
+def _numbers(raw: RawCalls, field: str) -> NDArray[np.float64]:
+    if field not in raw.fields:
         return np.full(len(raw.lines), np.nan)
     try:
-        numbers = raw.fields["fraction"].cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        return raw.fields[field].cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     except pa.ArrowInvalid:
-        numbers = raw.coded("fraction").each(_share)
-    if (numbers > 1).any():
-        samples = raw.coded("sample").codes
-        numbers[np.isin(samples, samples[numbers > 1])] /= 100
-    return numbers
+        return raw.coded(field).each(_share)
 
 
 def _share(cell: str) -> float:
@@ -109,7 +137,7 @@ def reasons_against(raw: RawCalls, waived: frozenset[str]) -> dict[str, NDArray[
     """For each reason why a row may hold no somatic mutation of its tumour, the rows that it applies to."""
     status = raw.coded("status").rewritten(name_key)
     is_somatic = status.each(lambda word: word == "somatic")
-    in_normal, verdict = raw.coded("in_normal").each(bool), raw.coded("verdict")
+    in_normal, verdict = _is_in_normal(raw), raw.coded("verdict")
     reasons = {
         # The caller's verdict counts for more than the normal's genotype, which a few tumour reads can change.
         GERMLINE: _said_not_somatic(raw, status) | (in_normal & ~is_somatic) | verdict.each(GERMLINE.__eq__),

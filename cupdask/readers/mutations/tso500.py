@@ -5,26 +5,26 @@ The assay has no normal, so most of them are inherited. The file does not say wh
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from io import StringIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cupdask.errors import InputError, some_of
 from cupdask.readers.genome.variants import canonical_chromosome
 from cupdask.readers.hints import Hints
-from cupdask.readers.mutations.filters import FEW_IN_DOUBT, UNFILTERED, is_waived
+from cupdask.readers.mutations.filters import UNFILTERED, is_waived
 from cupdask.readers.mutations.maf import call_columns
 from cupdask.readers.mutations.raw import RawCalls, short_protein_change
-from cupdask.readers.mutations.somatic import read_count
+from cupdask.readers.mutations.somatic import NOT_IN_TRACE, read_count
 from cupdask.readers.text.cells import is_missing
-from cupdask.readers.text.files import hiding_path, locate, open_text, reading
-from cupdask.readers.text.given import GivenTable
+from cupdask.readers.text.files import hiding_path, open_text
 from cupdask.readers.text.header import match_columns, score_by_names
 from cupdask.readers.text.table import MAX_LINE_CHARACTERS, Table, open_table
+from cupdask.readers.tso500 import detail, dna_sample, failed_checks, require_all_variants, trace_file
 
 COLUMNS = {
     "chromosome": ("Chromosome",),
@@ -35,7 +35,6 @@ COLUMNS = {
     "consequence": ("Consequence(s)",),
     "protein_change": ("P-Dot Notation",),
 }
-_UNMARKED_GERMLINE = "this table does not mark germline variants, and there is no TMB trace beside it, so all were kept"
 _MARKS = ("Germline_DB", "Germline_Proxi")
 _TRUE = pa.array(["true", "1"])
 _TRACE_COLUMNS = {
@@ -46,17 +45,13 @@ _TRACE_COLUMNS = {
     "Germline_DB": ("GermlineFilterDatabase", "databaseFilter"),
     "Germline_Proxi": ("GermlineFilterProxi", "proxiFilter"),
 }
-_TRACE_ENDINGS = ("_TMB_Trace.tsv", ".tmb.trace.tsv", "_tmb_trace.tsv")
-_PLAIN_ID = re.compile(r"[^./\0][^/\0]{0,200}")  # which cannot lead out of the folder
+# The two files list the same variants in the same order. If one ends with more than so many that the other lacks, the
+# other is cut.
+_LONGEST_UNSHARED_END = 10
 _SECTION = re.compile(r'^[ "]*\[Small Variants\].*\n', re.M | re.I)
 _NEXT_SECTION = re.compile(r'\n[ "]*\[')
 _NO_VARIANT = re.compile(r'\n[ "]*NA[\t,;" ]*$', re.M)
 _short_change = lru_cache(maxsize=1 << 15)(short_protein_change)  # patients share most of their inherited variants
-
-
-def is_tso500(head: str) -> bool:
-    """Whether a file that starts with `head` is a CombinedVariantOutput."""
-    return re.search(r'^[ "]*\[(Analysis Details|Small Variants)\]', head, re.M | re.I) is not None
 
 
 def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
@@ -70,48 +65,35 @@ def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
             "Pass the CombinedVariantOutput as the TruSight Oncology software wrote it."
         )
     details = text[: section.end()]
-    stated = _sample(details, path)
-    rows = _NO_VARIANT.sub("\n", _NEXT_SECTION.split(text[section.end() - 1 :])[0])[1:]
-    table = Table(path, StringIO(rows), score_by_names(COLUMNS), details.count("\n"))
-    for raw in call_columns(table, COLUMNS, hints, hints.sample_of(path, stated)):
-        fields, trace = dict(raw.fields), _trace_of(path, stated)
+    sample, trace = dna_sample(details), trace_file(path, details)
+    if is_missing(sample) and detail(details, "DNA Sample ID") is not None:
+        raise InputError(f"{path} has no DNA sample, and so says nothing of mutations. Leave the file out.")
+    if failed_checks(path, details).dna:
+        raise InputError(f"{path} is of DNA that failed quality control, by its MetricsOutput. Leave the file out.")
+    lines = _NEXT_SECTION.split(text[section.end() - 1 :])[0]
+    if "\n" not in lines.strip('\n\t,;" '):
+        raise InputError(f"{path} is truncated: [Small Variants] has no row, not even NA. Copy it again.")
+    table = Table(path, StringIO(_NO_VARIANT.sub("\n", lines)[1:]), score_by_names(COLUMNS), details.count("\n"))
+    raws = list(call_columns(table, COLUMNS, hints, hints.sample_of(path, sample)))
+    require_all_variants([cell for raw in raws for cell in raw.cells("chromosome").to_pylist()], details, path)
+    for raw in raws:
+        fields = dict(raw.fields)
         if len(raw.lines) and trace:
             fields["status"] = _statuses(raw, trace, path)
-        elif len(raw.lines) > FEW_IN_DOUBT and not is_waived(UNFILTERED, hints.waived_filters):
+        elif len(raw.lines) and not is_waived(UNFILTERED, hints.waived_filters):
             raise InputError(
                 f"{path} lists inherited variants without marking them. Put the sample's TMB trace, which does, into "
-                f"the same folder: {stated}_TMB_Trace.tsv or {stated}.tmb.trace.tsv. "
-                f"If you have taken them out yourself, pass --waive-filter {UNFILTERED}."
+                f"the same folder: {sample}_TMB_Trace.tsv or {sample}.tmb.trace.tsv. Or give the file to --lab-report, "
+                f"which uses its hot spots. If you have taken them out yourself, pass --waive-filter {UNFILTERED}."
             )
         if "protein_change" in fields:
             changes = raw.coded("protein_change").rewritten(_short_change)
             fields["protein_change"] = pc.take(changes.values, changes.codes)
-        yield replace(raw, fields=fields, remarks=() if trace else (_UNMARKED_GERMLINE,))
-
-
-def trace_beside(path: str, head: str) -> str | None:
-    """The TMB trace of a file that starts with `head`, if that is a CombinedVariantOutput of DNA and has one."""
-    with suppress(InputError):
-        return _trace_of(path, _sample(head, path)) if is_tso500(head) else None
-    return None
-
-
-def _trace_of(path: str, sample: str) -> str | None:
-    """The sample's TMB trace, which Illumina's software puts beside the file, or into a folder named after the DNA."""
-    if isinstance(path, GivenTable) or not _PLAIN_ID.fullmatch(sample):
-        return None
-    filesystem, name = locate(path)
-    folder = name.rpartition("/")[0]
-    # Listing the folder would take too long for each of a thousand reports in it.
-    names = [f"{sample}{ending}{packed}" for ending in _TRACE_ENDINGS for packed in ("", ".gz")]
-    places = (f"{place}/{name}" for place in (folder, f"{folder}/{sample}") for name in names)
-    with reading(path):
-        trace = next(filter(filesystem.isfile, places), None)
-    return filesystem.unstrip_protocol(trace) if trace and "://" in path else trace
+        yield replace(raw, fields=fields)
 
 
 def _statuses(raw: RawCalls, trace: str, path: str) -> pa.Array:
-    """What the trace says of each row: why it is taken for germline, or nothing."""
+    """What the trace says of each row: why it may be inherited, or nothing."""
     with hiding_path(trace, f"the TMB trace beside {path}"), open_table(trace, score_by_names(_TRACE_COLUMNS)) as table:
         places = match_columns(table.names, _TRACE_COLUMNS, trace)
         if missing := [names[0] for field, names in _TRACE_COLUMNS.items() if field not in places]:
@@ -122,15 +104,20 @@ def _statuses(raw: RawCalls, trace: str, path: str) -> pa.Array:
         for at, field in enumerate(places)
     }
     traced, variants = _variants(cells), _variants(raw.fields)
-    distinct, n_traced = variants.unique(), len(traced.unique())
-    n_shared = pc.is_in(distinct, traced).true_count
-    if 2 * n_shared < min(n_traced, len(distinct)) or len(distinct) - n_shared > FEW_IN_DOUBT or not n_traced:
+    is_traced, is_reported = np.asarray(pc.is_in(variants, traced)), np.asarray(pc.is_in(traced, variants))
+    if 2 * is_traced.sum() < min(len(traced), len(variants)) or not len(traced) or _ends_unshared(is_traced):
         raise InputError(
             f"the TMB trace beside {path} has too few of the variants. Check that both are whole, and of one analysis."
         )
+    if _ends_unshared(is_reported):
+        raise InputError(f"{path} is truncated: it lacks the last variants of its TMB trace. Copy it again.")
     marked = [pc.is_in(pc.ascii_lower(cells[mark]), _TRUE) for mark in _MARKS]
-    statuses = pc.case_when(pc.make_struct(*marked), *_MARKS)
-    return statuses.take(pc.index_in(variants, traced)).fill_null("")
+    statuses = pc.case_when(pc.make_struct(*marked), *_MARKS).fill_null("")
+    return statuses.take(pc.index_in(variants, traced)).fill_null(NOT_IN_TRACE)
+
+
+def _ends_unshared(is_shared: np.ndarray) -> bool:
+    return len(is_shared) > _LONGEST_UNSHARED_END and not is_shared[-_LONGEST_UNSHARED_END - 1 :].any()
 
 
 def _variants(cells: Mapping[str, pa.Array]) -> pa.Array:
@@ -141,12 +128,3 @@ def _variants(cells: Mapping[str, pa.Array]) -> pa.Array:
         positions = pa.array([str(read_count(position)) for position in positions.to_pylist()])
     alleles = (pc.ascii_upper(cells[name]) for name in ("ref", "alt"))
     return pc.binary_join_element_wise(names.take(chromosomes.indices), positions, *alleles, ":")
-
-
-def _sample(details: str, path: str) -> str:
-    for key in ("DNA Sample ID", "Sample ID", "Pair ID"):
-        if named := re.search(rf'^[ "]*{key}[ "]*[\t,;][ "]*([^\t,;"\n]*)', details, re.M | re.I):
-            if key == "DNA Sample ID" and is_missing(named[1].strip()):
-                raise InputError(f"{path} has no DNA sample, and so says nothing of mutations. Leave the file out.")
-            return named[1].strip()
-    return ""

@@ -1,5 +1,6 @@
 """What the text of a cell means: names, missing values and numbers."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ _MISSING = {
     *("[unknown]", "[not available]", "[not applicable]", "[not evaluated]", "[discrepancy]"),
 }
 _CELLS_GLANCED_AT = 1000
+_NUMBER = re.compile(r"(\d{1,9}([.,]\d{1,20})?([eE][-+]?\d\d?)?) ?%?")
 
 
 class NumberError(ValueError):
@@ -70,6 +72,11 @@ def is_total(name: str) -> bool:
 def is_number(cell: str) -> bool:
     """Say whether a cell looks like a number, with either decimal mark."""
     return re.fullmatch(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell) is not None
+
+
+def number(cell: str) -> float:
+    """The number in a cell, with either decimal mark and perhaps a % sign. It is NaN if negative or no number."""
+    return float(parts[1].replace(",", ".")) if (parts := _NUMBER.fullmatch(cell)) else math.nan
 
 
 def parse_numbers(cells: pa.Array) -> NDArray[np.float64]:

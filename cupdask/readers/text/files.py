@@ -15,7 +15,7 @@ from typing import BinaryIO, TextIO
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
-from fsspec.implementations.local import LocalFileSystem, make_path_posix
+from fsspec.implementations.local import LocalFileOpener, LocalFileSystem, make_path_posix
 from fsspec.utils import infer_compression
 
 from cupdask import storage
@@ -23,6 +23,7 @@ from cupdask.errors import InputError
 from cupdask.readers.text.given import GivenTable
 
 _COMPRESSED = re.compile(r"\.(gz|bgz|bz2|xz|zip)$", re.IGNORECASE)
+_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
 
 # Indexes, checksums and notes that lie beside data.
 _COMPANION = re.compile(
@@ -35,7 +36,10 @@ _BY_PRODUCT = re.compile(
     r"|/(aux_info/.*|(libParams|logs|[^/]*\.stat)/[^/]*)$"
     r"|fusions\.discarded\.tsv(\.gz)?$"
 )
-_TMB_TRACE = re.compile(r"[._]tmb[._]trace\.tsv(\.gz)?$", re.IGNORECASE)
+_TSO500_COMPANIONS = {
+    "TMB trace": re.compile(r"[._]tmb[._]trace\.tsv(\.gz)?$", re.IGNORECASE),
+    "MetricsOutput": re.compile(r"(^|[/_])MetricsOutput\.tsv(\.gz)?$"),
+}
 # A file is passed over if the one that it maps to is there too.
 _SUPERSEDED = {
     "quant.sf": "quant.genes.sf",
@@ -118,10 +122,22 @@ def open_decompressed(path: str) -> Iterator[BinaryIO]:
     with open_binary(path) as raw:
         if compression == "zip" and len(zipfile.ZipFile(raw).namelist()) != 1:
             raise InputError(f"{path} does not hold exactly one file. Unpack it and name the files.")
+        if compression == "gzip" and isinstance(raw, LocalFileOpener) and _lacks_last_bgzip_block(raw):
+            raise EOFError
         # Arrow inflates a quarter faster than the standard library does.
         data = pa.CompressedInputStream(raw, "gzip") if compression == "gzip" else compr[compression](raw, mode="r")
         with data:
             yield data
+
+
+def _lacks_last_bgzip_block(raw: BinaryIO) -> bool:
+    """A file from bgzip is a series of gzip members, so only its empty last one shows that none is missing."""
+    start, end = raw.read(len(_BGZIP_END)), _BGZIP_END
+    if start[:4] == _BGZIP_END[:4] and start[12:14] == b"BC":
+        raw.seek(-len(start), os.SEEK_END)
+        end = raw.read()
+    raw.seek(0)
+    return end != _BGZIP_END
 
 
 @contextmanager
@@ -135,10 +151,10 @@ def evidence_paths(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     """List the files of evidence that `paths` name, and those that are passed over.
 
     These are programs' by-products, and tables that say less than another beside them: those of transcripts, and
-    ANNOVAR's. TMB traces are in neither list, since the reader of TruSight Oncology's files looks for them itself.
+    ANNOVAR's. A `tso500_companion` is in neither list, since the reader of its report looks for it.
     """
     files = expand_paths(paths)
-    files = [path for path in files if not is_tmb_trace(path)] or files
+    files = [path for path in files if not tso500_companion(path)] or files
     present = set(files)
 
     def is_superseded(path: str) -> bool:
@@ -148,9 +164,9 @@ def evidence_paths(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     return evidence, sorted(present.difference(evidence))
 
 
-def is_tmb_trace(path: str) -> bool:
-    """Whether a file is named as TruSight Oncology 500's TMB trace is."""
-    return _TMB_TRACE.search(path) is not None
+def tso500_companion(path: str) -> str:
+    """By its name, which of the files that are read beside a TruSight Oncology 500 report this is, if any."""
+    return next((kind for kind, name in _TSO500_COMPANIONS.items() if name.search(path)), "")
 
 
 def expand_paths(paths: Sequence[str]) -> list[str]:
