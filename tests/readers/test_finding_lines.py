@@ -268,3 +268,11 @@ def test_hot_spots_changes_of_dna_give_the_protein_changes_of_real_tumours(data)
             assert change[2:] in read
             n_checked += 1
     assert n_checked > 80
+
+
+@pytest.mark.parametrize(
+    ("change", "event"),
+    [("2235del15", "in_frame"), ("2235delGGA", "in_frame"), ("2235dupGGA", "in_frame"), ("2235del4", "frameshift")],
+)
+def test_an_indel_with_one_position_is_as_long_as_its_stated_bases(change, event):
+    assert [finding.event for finding in read_finding(f"EGFR c.{change}").findings] == [event]

@@ -36,7 +36,7 @@ NON_CODING = "non_coding"
 
 _CODING_CHANGE = re.compile(
     r"(?P<first>[-*]?\d+)(?P<first_offset>[+-]\d+)?(?:_(?P<last>[-*]?\d+)(?P<last_offset>[+-]\d+)?)?"
-    r"(?:(?P<ref>[ACGT]*)>(?P<alt>[ACGT]+)|(?P<edit>DEL|DUP)?(?:[ACGT]*|\d+)(?:INS(?P<inserted>[ACGT]+|\d+))?)"
+    r"(?:(?P<ref>[ACGT]*)>(?P<alt>[ACGT]+)|(?P<edit>DEL|DUP)?(?P<edited>[ACGT]*|\d+)(?:INS(?P<inserted>[ACGT]+|\d+))?)"
 )
 _GENETIC_CODE = dict(
     zip(
@@ -104,7 +104,10 @@ def codon_of(change: str) -> str:
 
 
 def coding_change(text: str, gene: str) -> tuple[str, str] | None:
-    """The event, and the protein change at a hot spot. It is None if that would take the gene's sequence."""
+    """The event of a change of the coding DNA, such as "35G>A", and at a hot spot its protein change too.
+
+    It is None if only the gene's sequence could tell.
+    """
     if not (change := _CODING_CHANGE.fullmatch(text)):
         return None
     ends = change["first"], change["last"] or change["first"]
@@ -120,11 +123,16 @@ def coding_change(text: str, gene: str) -> tuple[str, str] | None:
         return (NON_CODING, "") if ends[0][0] == ends[1][0] else None
     first, last = map(int, ends)
     bases = change["alt"] or change["inserted"] or ""
-    n_added = int(bases) if bases.isdecimal() else len(bases)
-    n_replaced = max(last - first + 1, len(change["ref"] or "")) if change["edit"] or change["alt"] else 0
+    # Older notation gives only the first position, and then the bases or their number, as in c.2235del15.
+    n_added, n_stated = _n_bases(bases), _n_bases(change["ref"] or change["edited"] or "")
+    n_replaced = max(last - first + 1, n_stated) if change["edit"] or change["alt"] else 0
     if n_added != n_replaced:
         return "frameshift" if (n_added - n_replaced) % 3 else "in_frame", ""
     return _substitution(gene, first, change["ref"] or "", bases) if bases.isalpha() else None
+
+
+def _n_bases(bases_or_count: str) -> int:
+    return int(bases_or_count[:9]) if bases_or_count.isdecimal() else len(bases_or_count)
 
 
 def _substitution(gene: str, position: int, ref: str, alt: str) -> tuple[str, str] | None:
