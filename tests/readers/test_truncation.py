@@ -29,7 +29,7 @@ def matrix(path):
 @pytest.mark.parametrize(
     ("read", "text", "n_cut"),
     [
-        (mutations, f"{VCF}\tFORMAT\tTUMOR{RECORD}.\tGT:AD:DP\t0/1:9,5:14", 4),
+        (mutations, f"{VCF}\tFORMAT\tTUMOR" + f"{RECORD}.\tGT:AD:DP\t0/1:9,5:14" * 2, 4),
         (mutations, VCF + f"{RECORD}DP=14;SOMATIC" * 300, 3),
         (mutations, "chr,pos,ref,alt,sample" + "\n1,5,C,T,TCGA-01" * 30, 1),
         (matrix, "gene\tS1" + "".join(f"\nG{at}\t{at / 4:.3f}" for at in range(30)), 2),
@@ -44,7 +44,8 @@ def test_a_last_cell_that_lacks_what_the_others_have_is_cut(write, read, text, n
 
 def test_a_last_cell_may_be_short_where_nothing_fixes_its_width(write):
     assert matrix(write("gene\tS1" + "".join(f"\nG{at}\t{at}.25" for at in range(30)) + "\nG30\t1.2"))
-    assert mutations(write(f"{VCF}\tFORMAT\tTUMOR" + f"{RECORD}.\tGT:AD:DP\t0/1" * 2))
+    for n_records in (1, 2):
+        assert mutations(write(f"{VCF}\tFORMAT\tTUMOR" + f"{RECORD}.\tGT:AD:DP\t0/1" * n_records))
 
 
 def test_a_file_from_bgzip_needs_its_last_block(write):

@@ -207,8 +207,8 @@ def read_vcf(path: str, hints: Hints) -> Iterator[RawCalls]:
 def stops_within_record(records: str) -> bool:
     """Whether the last record has no line break, and lacks fields that it should have.
 
-    VCF lets a sample's last fields be dropped, so their lack counts only if no record above drops any. Without
-    samples, the last cell is INFO, which should have the key that ends it in all the records above.
+    VCF lets a sample's last fields be dropped, so their lack counts only if the records above have this FORMAT and drop
+    none. Without samples, the last cell is INFO, which should have the key that ends it in all the records above.
     """
     if records.endswith("\n"):
         return False
@@ -216,7 +216,7 @@ def stops_within_record(records: str) -> bool:
     *above, last = [line.rstrip().split("\t") for line in lines if not line.startswith("#")] or [[]]
     if len(last) > 9:
         are_short = [len(cells) > 9 and cells[-1].count(":") < cells[8].count(":") for cells in (*above, last)]
-        return are_short[-1] and not any(are_short[:-1])
+        return are_short[-1] and not any(are_short[:-1]) and any(cells[8:9] == last[8:9] for cells in above)
     last_keys = {cells[-1].rpartition(";")[2].partition("=")[0] for cells in above}
     return len(above) == _RECORDS_COMPARED and len(last_keys) == 1 and last_keys.pop().strip(".") not in last[-1]
 
