@@ -243,7 +243,7 @@ def stage_tables(kind: Kind, files: Mapping[str, Hints], scratch: str | None, re
     listed_features: list[tuple[str, ...]] = []
     genes: GeneList = ()
 
-    def lay_down() -> None:
+    def stage_waiting() -> None:
         if waiting:
             samples = tuple(sample for slab in waiting for sample in slab.samples)
             values = np.vstack([slab.values for slab in waiting]) if waiting[1:] else waiting[0].values
@@ -257,7 +257,7 @@ def stage_tables(kind: Kind, files: Mapping[str, Hints], scratch: str | None, re
         features: list[tuple[str, ...]] = []
         for slab in slabs:
             if waiting and (waiting[0].features != slab.features or sum(m.values.size for m in waiting) > SLAB_VALUES):
-                lay_down()
+                stage_waiting()
             waiting.append(replace(slab, features=waiting[0].features) if waiting else slab)
             waiting_kind = file_kind
             samples |= dict.fromkeys(slab.samples)
@@ -267,7 +267,7 @@ def stage_tables(kind: Kind, files: Mapping[str, Hints], scratch: str | None, re
         if features != listed_features:
             listed_features, genes = features, _listing(features, scratch)
         staged.files.append(TableFile(file_kind, path, Ids(samples), genes, tuple(rows.remarks)))
-    lay_down()
+    stage_waiting()
     return staged
 
 

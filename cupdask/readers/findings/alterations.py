@@ -42,7 +42,6 @@ _REASONS = (
 )
 _EXACT = ("PROTEIN", "CDNA", "POSITION", "PAIR")
 _ALTERATIONS = ("EVENT", *_EXACT)
-_MISMATCH_REPAIR = markers.MISMATCH_REPAIR
 _GENE_AND_CHANGE = re.compile(r"([A-Z][A-Z\d]+) (?:p\.)?([A-Z]\d+(?:[A-Z*]|[A-Z]?fs\*?\d*))")
 _HEADING = re.compile(
     "(genomic|biomarker|somatic)(findings|variants|alterations)|variantsof(unknown|uncertain)significance|"
@@ -196,6 +195,7 @@ def _check_opening(tokens: list[Token]) -> None:
 
 
 def _goes_on(last: _Statement, clause: Clause, rule: str, verdicts: set[str]) -> bool:
+    """Whether a clause continues the `last` statement, and does not begin a new one."""
     names_alteration = _has(clause, *_ALTERATIONS)
     if rule == "sequel":
         starts_anew = _has(clause, "NO") or (verdicts and last.verdicts - {words.SOMATIC}) or last.rule in _UNUSED
@@ -244,8 +244,8 @@ def _reach_forward(opener: _Statement, later: list[_Statement], is_heading: bool
     covered = []
     for statement in later:
         first = statement.clauses[0]
-        has_own = statement.verdicts and (first.joint in ";." or first.n_leading or statement.reason)
-        if has_own or (first.joint in ";." and not is_heading):
+        has_own_verdict = statement.verdicts and (first.joint in ";." or first.n_leading or statement.reason)
+        if has_own_verdict or (first.joint in ";." and not is_heading):
             break
         covered.append(statement)
     covered = [statement for statement in covered if statement.rule not in _UNUSED]
@@ -266,12 +266,15 @@ def _reach_forward(opener: _Statement, later: list[_Statement], is_heading: bool
 
 
 def _reach_back(closer: _Statement, earlier: list[_Statement]) -> None:
-    """ "KRAS G12D, NRAS wild type" is clear, and "KRAS G12D, BRAF V600E not detected" is not."""
+    """Carry a closing verdict back over a list with "or", and refuse a line where it only may reach back.
+
+    "KRAS G12D, NRAS wild type" is clear, and "KRAS G12D, BRAF V600E not detected" is not.
+    """
     joint, last = closer.clauses[0].joint, earlier[-1]
-    has_own = last.verdicts - ({words.SOMATIC} if closer.reason != GERMLINE else set())
+    has_own_verdict = last.verdicts - ({words.SOMATIC} if closer.reason != GERMLINE else set())
     is_measured = any(label == "fraction" for clause in last.clauses for label, _ in clause.measures)
     is_apart = joint in ";." and all(clause.joint != joint or not _verdicts(clause) for clause in closer.clauses[1:])
-    if is_apart or has_own or is_measured or last.rule in _UNUSED:
+    if is_apart or has_own_verdict or is_measured or last.rule in _UNUSED:
         return
     is_bare = not any(_has(clause, *_ALTERATIONS) for clause in closer.clauses) and len(closer.subjects) <= 1
     if joint == "," and (is_bare or closer.rule in _UNUSED or words.WILD_TYPE in closer.verdicts):
@@ -330,6 +333,7 @@ def _as_reading(marker: markers.MarkerReading) -> LineReading:
 
 
 def _read(statement: _Statement) -> LineReading:
+    """One statement's findings, or the reason to leave it out. It may raise `NotUnderstoodError`."""
     said, reason = Said(statement.clauses), statement.reason
     if statement.rule in _UNUSED:
         if said["PROTEIN"] or said["CDNA"]:
@@ -369,7 +373,7 @@ def _read(statement: _Statement) -> LineReading:
 def _is_of_proteins(names: list[Name]) -> bool:
     """Whether a "loss" of these is a stain's: that of p16, or of several proteins of mismatch repair."""
     genes = {gene.value for name in names for gene in name.genes}
-    return genes <= words.PROTEINS.keys() or len(genes & _MISMATCH_REPAIR) > 1
+    return genes <= words.PROTEINS.keys() or len(genes & markers.MISMATCH_REPAIR) > 1
 
 
 def _shows_presence(label: str, events: list[Event]) -> bool:
@@ -406,6 +410,7 @@ def _names_two_genes(subject: list[Name]) -> bool:
 
 
 def _check_affirmed(statement: _Statement, said: Said, events: list[Event], measures: list[tuple[str, float]]) -> None:
+    """Refuse a statement without a denial if it still leaves open what was found, as with "KRAS mutation analysis"."""
     for event, cause in events:
         if event == UNCLEAR:
             raise NotUnderstoodError(cause)
@@ -419,7 +424,9 @@ def _check_affirmed(statement: _Statement, said: Said, events: list[Event], meas
     is_vague = qualifiers & {"low", "other", "doubt"} or (names_test and words.FOUND not in statement.verdicts)
     if counted and (is_vague or (said["BAND"] and len(events) > 1)):
         raise NotUnderstoodError("it is not clear that this was found: write only the gene and its alteration")
-    if any(label == "class" and value < 3 for label, value in measures) and "BRAF" not in str(statement.subjects):
+    # BRAF's mutations have classes of their own, by how they signal.
+    is_braf = any(gene.value == "BRAF" for names in statement.subjects for name in names for gene in name.genes)
+    if any(label == "class" and value < 3 for label, value in measures) and not is_braf:
         raise NotUnderstoodError("class 1 or 2 may mean benign: write 'benign', or leave the class out")
 
 
@@ -508,7 +515,7 @@ def _check_losses(findings: list[Alteration], statements: list[_Statement], left
     """In a list of stains, as in "ATRX loss, CK7 positive", a plain "loss" may be one too."""
     lost = {finding.gene for finding in findings if finding.event == LOSS}
     names_repair = any(Token("MSI", words.STAIN) in statement.clauses[0].said for statement in statements)
-    if lost and (words.STAIN in left_out or names_repair or len(lost & _MISMATCH_REPAIR) > 1):
+    if lost and (words.STAIN in left_out or names_repair or len(lost & markers.MISMATCH_REPAIR) > 1):
         for statement in statements:
             said = Said(statement.clauses)
             if said["EVENT"] == [LOSS] and not (statement.reason or said["DEGREE"] or said["METHOD"]):

@@ -84,7 +84,10 @@ _PRIVATE = re.compile(
 
 
 class ReadRow(NamedTuple):
-    """The row of a `number`, as a `line` of text with its `reading`. `fraction` is from its column, or NaN."""
+    """One row of a list or a table, written as a `line` of text, with its `reading`.
+
+    `number` is its line in the file, and `fraction` the allele fraction in a column of its own, or NaN.
+    """
 
     number: int
     sample: str
@@ -294,11 +297,13 @@ def _with_agreed_markers(read: list[tuple[str, LineReading]], samples: list[str]
     """
     retained = [markers.retained_proteins(line) if one.left_out == (words.STAIN,) else set() for line, one in read]
     proteins, values = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], set[str]](set)
-    for sample, own in zip(samples, retained, strict=True):
-        proteins[sample] |= own
+    for sample, line_proteins in zip(samples, retained, strict=True):
+        proteins[sample] |= line_proteins
     readings = [
-        LineReading((Alteration(MSI, MARKER, STABLE),)) if own and proteins[sample] == markers.MISMATCH_REPAIR else one
-        for sample, own, (_, one) in zip(samples, retained, read, strict=True)
+        LineReading((Alteration(MSI, MARKER, STABLE),))
+        if line_proteins and proteins[sample] == markers.MISMATCH_REPAIR
+        else one
+        for sample, line_proteins, (_, one) in zip(samples, retained, read, strict=True)
     ]
     for sample, reading in zip(samples, readings, strict=True):
         for finding in reading.findings:

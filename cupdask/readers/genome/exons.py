@@ -32,7 +32,10 @@ _LEAST_SHARE_IN_EXONS = 0.05
 
 
 def on_axis(rows: pd.DataFrame, column: str = "position") -> IntArray:
-    """The place of each row, from its categorical `chromosome` and a `column` of positions."""
+    """Each row's place on one axis, along which the chromosomes lie end to end.
+
+    `rows` has a categorical `chromosome`, and a `column` of positions.
+    """
     names = rows["chromosome"].array
     numbers = np.array([_CHROMOSOME_NUMBERS.get(name, -1) for name in names.categories.tolist()], np.int64)
     return numbers[names.codes] * _CHROMOSOME_SPAN + rows[column].to_numpy(np.int64)

@@ -43,7 +43,7 @@ _ANSWERS = {
 }
 _COPY_EVENTS = {AMPLIFICATION: "copynumber(gain|increase)|amplification", LOSS: "copynumber(loss|decrease)"}
 _FREE_TEXTS = ("valueCodeableConcept/text", "component/valueCodeableConcept/text")
-_MOST_REPORTED = 50
+_MOST_REPORTED = 50  # variants of no stated origin
 _UNMARKED = ("", "unknown", "unknowngenomicorigin")
 _RETRACTED = ("cancelled", "entered-in-error")
 _UNFINISHED = ("registered", "partial", "preliminary")
@@ -73,7 +73,7 @@ class _Resource:
         return [({code.text() for code in one.all("code/coding/code")}, one) for one in self.node.all("component")]
 
     def components(self, *codes: str) -> list[Node]:
-        return [component for own, component in self._coded_components if not own.isdisjoint(codes)]
+        return [component for its_codes, component in self._coded_components if not its_codes.isdisjoint(codes)]
 
     def value(self, code: str) -> str:
         return next(filter(None, map(_value, self.components(code))), "")

@@ -101,10 +101,10 @@ def _add_alleles(report: LabReport, cells: list[str]) -> None:
     if not carried:
         report.leave_out(NOT_DETECTED)
     for at, support in carried.items():
-        own = [
+        of_allele = [
             one for one in entries if len(alleles) == 2 or alleles[at] == one.get("origAlt", one.get("normalizedAlt"))
         ]
-        entry = max(own, key=lambda one: (_DRIVER in one, "protein" in one), default={})
+        entry = max(of_allele, key=lambda one: (_DRIVER in one, "protein" in one), default={})
         variant = SmallVariant(
             entry.get("gene", ""),
             entry.get("protein", ""),

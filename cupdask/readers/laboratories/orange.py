@@ -30,10 +30,9 @@ def read(document: Document) -> LabReport:
     tree = document.tree
     purple, linx = tree.first("purple"), tree.first("linx")
     statuses = [status.text() for status in purple.all("fit/qc/status")]
-    has_lists = all(any(map(node.has, names)) for node, names in ((purple, _VARIANTS), (purple, _COPY_CHANGES)))
-    if not (
-        statuses and has_lists and any(map(linx.has, _FUSIONS)) and tree.text("refGenomeVersion") in ("V37", "V38")
-    ):
+    lists = (purple, _VARIANTS), (purple, _COPY_CHANGES), (linx, _FUSIONS)
+    has_lists = all(any(map(node.has, names)) for node, names in lists)
+    if not (statuses and has_lists and tree.text("refGenomeVersion") in ("V37", "V38")):
         raise unknown_version("ORANGE's JSON of version 3, 4 or 5")
     report = LabReport(assay=_ASSAYS.get(tree.text("experimentType"), ""))
     report.failed = any(status.startswith("FAIL") for status in statuses)

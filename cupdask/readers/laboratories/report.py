@@ -243,8 +243,8 @@ class LabReport:
         else:
             self.entries[ledger.USED, "", name] += 1
         for finding in () if reason else reading.findings:
-            own = fraction if finding.is_mutation and 0 < fraction <= 1 else math.nan
-            self.findings[finding] = float(np.fmax(own, self.findings.get(finding, own)))
+            valid_fraction = fraction if finding.is_mutation and 0 < fraction <= 1 else math.nan
+            self.findings[finding] = float(np.fmax(valid_fraction, self.findings.get(finding, valid_fraction)))
 
 
 def one_of(names: dict[str, str], text: str, otherwise: str = "") -> str:

@@ -149,8 +149,11 @@ def look_like_genes(names: Sequence[str], others: Sequence[str], hints: Hints) -
     return lead > 0
 
 
-def confirmed(slabs: Iterable[Matrix], header: Sequence[str], path: str, hints: Hints) -> Iterator[Matrix]:
-    """Pass slabs on. Unless the header said which way round they are, all their names must then bear it out."""
+def check_orientation(slabs: Iterable[Matrix], header: Sequence[str], path: str, hints: Hints) -> Iterator[Matrix]:
+    """Yield the slabs, and then refuse the table unless its names show which are the genes and which the samples.
+
+    A header that says so itself needs no check.
+    """
     if names_samples(header) or names_genes(header):
         yield from slabs
         return

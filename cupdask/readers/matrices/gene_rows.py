@@ -36,7 +36,8 @@ _COLUMNS = {
 class _Plan:
     """How one list of ids becomes genes. Gene g is made of the ids at `order[starts[g]:starts[g + 1]]`.
 
-    `stacked` are the repeated ids, if nearly all are repeated.
+    `by_map` says that --id-map names the genes, and `by_transcript` that the ids are transcripts, which add up.
+    `advice` is for the user. `stacked` are the repeated ids if nearly all are, as when samples lie one below another.
     """
 
     ids: tuple[str, ...]
@@ -100,7 +101,7 @@ class GeneRows:
         if self._latest and self._latest.ids == ids:
             return self._latest
         cells = [_with_bar(name) if "_" in name or "(" in name else name for name in ids]
-        plain = [plain_name(name.partition("|")[0]) for name in (cells if self._id_map else _some(cells))]
+        plain = [plain_name(name.partition("|")[0]) for name in (cells if self._id_map else _spread_sample(cells))]
         # Arrays of every design share Affymetrix's controls.
         by_map = first.by_map if first else any(name in self._id_map and name[:4] != "AFFX" for name in plain)
         stated = [self._id_map.get(name, "") for name in plain] if by_map else cells
@@ -137,14 +138,14 @@ def _merged(slab: Matrix, plan: _Plan, is_change: bool) -> Matrix:
     return Matrix(slab.samples, plan.genes, merged)
 
 
-def _some(names: Iterable[str]) -> list[str]:
+def _spread_sample(names: Iterable[str]) -> list[str]:
     """Enough of the names, evenly spread, to tell what kind they are."""
     every = list(names)
     return every[:: len(every) // 500 + 1]
 
 
 def _mostly(pattern: re.Pattern[str], names: Iterable[str]) -> bool:
-    some = _some(names)
+    some = _spread_sample(names)
     return 2 * sum(pattern.match(name) is not None for name in some) > len(some)
 
 

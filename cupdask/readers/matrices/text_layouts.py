@@ -21,8 +21,8 @@ from cupdask.readers.matrices.gene_columns import (
     ROW_NAMES,
     SAMPLE_COLUMNS,
     TRANSCRIPT_COLUMNS,
+    check_orientation,
     chosen_quantity,
-    confirmed,
     gene_position,
     has_genes_across,
     has_transcript_rows,
@@ -233,11 +233,11 @@ def _slabs(table: Table, first_cells: Sequence[str], hints: Hints) -> Iterator[M
         _require_genes(table, gene_position(names))
         yield one_sample(table, gene_position(names), quantity, hints.sample_of(path))
     elif has_genes_across(names, first_cells, hints):
-        yield from confirmed(_samples_in_rows(table), names, path, hints)
+        yield from check_orientation(_samples_in_rows(table), names, path, hints)
     else:
         gene, columns = split_columns(names, path)
         _require_genes(table, gene)
-        yield from confirmed(genes_in_rows(table, gene, columns), names, path, hints)
+        yield from check_orientation(genes_in_rows(table, gene, columns), names, path, hints)
 
 
 def _mage_tab(table: Table, samples: Sequence[str], hints: Hints) -> Iterator[Matrix]:

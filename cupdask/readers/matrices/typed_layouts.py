@@ -24,7 +24,7 @@ from cupdask.readers.matrices.gene_columns import (
     PATIENT_COLUMNS,
     SAMPLE_COLUMNS,
     SYMBOL_COLUMNS,
-    confirmed,
+    check_orientation,
     has_genes_across,
     has_transcript_rows,
     look_like_genes,
@@ -154,7 +154,7 @@ def read_parquet_matrix(path: str, hints: Hints) -> Iterator[Matrix]:
             kind = schema.field(names[layout.label]).type
             layout.require_labels(pa.types.is_floating(kind), pa.types.is_integer(kind), path)
             rows = _parquet_slabs(file, names[layout.label], [names[at] for at in layout.columns], path)
-            yield from confirmed((layout.slab(down, values) for down, values in rows), header, path, hints)
+            yield from check_orientation((layout.slab(down, values) for down, values in rows), header, path, hints)
         except pa.ArrowException as error:
             raise InputError(f"{path} is not a whole Parquet file: {error} Write or copy it again.") from error
 
@@ -225,7 +225,7 @@ def read_given_matrix(given: GivenTable, hints: Hints) -> Iterator[Matrix]:
     layout.require_labels(is_float_dtype(labels), is_integer_dtype(labels), given)
     if not all(is_numeric_dtype(dtype) and not is_bool_dtype(dtype) for dtype in set(numbers.dtypes.tolist())):
         return read_text_matrix(given, hints)
-    return confirmed(_slabs(layout, _labels(labels), numbers, given), header, given, hints)
+    return check_orientation(_slabs(layout, _labels(labels), numbers, given), header, given, hints)
 
 
 def _slabs(layout: Layout, labels: tuple[str, ...], numbers: pd.DataFrame, name: str) -> Iterator[Matrix]:

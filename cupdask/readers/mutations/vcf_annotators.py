@@ -38,7 +38,7 @@ class Annotator:
     """A program that annotates VCFs.
 
     `header` finds its INFO line, with the `key` and the `names` of the cells. `cut` gives the entries of a record.
-    `cells` says, as patterns, which of those names hold each field of `effects.Transcript`, best first.
+    `cells` says, as patterns, which of those names hold each field of `Transcript`, best first.
     `extra_names` go before those of the header. With `keyed`, each cell is a field of INFO under its own name.
     With `trims`, alleles are spelt as VEP spells them.
     """
