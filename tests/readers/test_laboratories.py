@@ -286,6 +286,7 @@ def test_a_fhir_variant_with_a_value_in_unknown_words_is_not_taken_for_absent(re
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
+        ("tso500", "Coding Region", "Number of Passing Eligible Variants\t6\nCoding Region"),
         ("orange_5", '"PASS"', '"WARN_LOW_PURITY"'),
         ("fhir_json", '"final"', '"partial"'),
         ("foundation", '"Pass"', '"Qualified"'),
@@ -339,12 +340,8 @@ _FUSED = ["EML4::ALK fusion", "PPARG::PAX8 fusion", "CD74::ROS1 fusion", "MET sp
         ("tso500_rna_CombinedVariantOutput.tsv", 18, _FUSED),
     ],
 )
-def test_the_public_examples_give_their_findings(data, read, file, n_findings, some):
-    path = data / "formats/clinical/reports" / file
-    if file.startswith("tso500"):  # their authors shortened the lists of variants, which this count gives away
-        report = read(path.read_bytes().replace(b"Number of Passing", b"Passing"))
-    else:
-        report = read_lab_report(str(path))
+def test_the_public_examples_give_their_findings(data, file, n_findings, some):
+    report = read_lab_report(str(data / "formats/clinical/reports" / file))
     assert (len(report.findings), unread(report), report.failed) == (n_findings, [], False)
     assert set(some) <= set(names(report))
     assert report.has_dna == ("_rna_" not in file)

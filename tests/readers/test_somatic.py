@@ -326,6 +326,7 @@ def test_a_table_without_rows_is_a_named_sample_without_mutations(maf, write, tm
         (("seen", "not_detected", "seen"), [1, 3]),
         (("ok", "Artefact;IGV", "germline"), [1]),
         (("benign", "ambiguous", "not_tested"), [1, 2, 3]),
+        (("CLONAL", "INDETERMINATE", "negative"), [1, 2, 3]),
     ],
 )
 def test_a_column_of_any_name_leaves_out_the_rows_that_it_denies(maf, cells, expected):
@@ -334,8 +335,8 @@ def test_a_column_of_any_name_leaves_out_the_rows_that_it_denies(maf, cells, exp
 
 
 def test_a_denial_on_every_row_may_be_about_something_else(maf):
-    with pytest.raises(InputError, match="the column 'Second_look' has 'negative'"):
-        read(maf("Second_look", "negative", "negative"))
+    with pytest.raises(InputError, match="the column 'Second_look' has 'undetected'"):
+        read(maf("Second_look", "undetected", "undetected"))
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_tso500_cut_between_rows_shows_it_by_its_count_or_its_chromosomes(write,
     for cut in (
         text[: text.index("\nNF1")],
         text[: text.index("\n", text.index("P-Dot")) + 1],
-        text.replace("Coding Region", "Number of Passing Eligible Variants\t300\nCoding Region"),
+        text.replace("Coding Region", "Number of Passing Eligible Variants\t300\nCoding Region").removesuffix("\n"),
     ):
         with pytest.raises(InputError, match="is truncated"):
             read(write(cut))

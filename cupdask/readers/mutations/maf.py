@@ -23,7 +23,7 @@ from cupdask.readers.mutations.filters import (
 from cupdask.readers.mutations.raw import RawCalls
 from cupdask.readers.mutations.somatic import read_counts
 from cupdask.readers.owners import Owners, names_owner
-from cupdask.readers.qualifiers import BENIGN, denial, has_verdicts, is_harmless, verdicts
+from cupdask.readers.qualifiers import has_verdicts, is_harmless, verdicts
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.header import ColumnNames, match_columns
 from cupdask.readers.text.table import Table
@@ -78,10 +78,10 @@ _ANNOTATION = re.compile(
     "^(gene(id)?|center|varianttype|validationmethod|bamfile|alleffects|feature(type)?|aminoacids|codons|biotype|impact|"
     "existingvariation|distance|pick|tsl|pheno|genepheno|minimised|mane|appris|callers|caseid|(genome|cdna|codon)change)$"
 )
-# In a column of any other name, a cell such as "not detected" leaves its row out. But "benign" and these words are said
-# of true mutations too, by a predictor of their effect or of a second test that was not run.
-_OF_ANOTHER_TEST = re.compile(
-    "ambiguous|pending|(not|un|non)(tested|done|performed|assessed|evaluable|validated|reported)"
+# In a column of any other name, only these words leave a row out. Others, such as "negative", "indeterminate" or
+# "failed", are also said of a true mutation's clonality, its RNA or its patient's stains.
+_PLAIN_DENIAL = re.compile(
+    "(not|un)detected|(likely|probable|suspected)?(germline|art[ei]fact|falsepositive|clonalha?ematopoiesis)"
 )
 _OPENING_WORDS = r"^[^\d;,.:/(]{2,60}($|[;,.:/(])"
 _REQUIRED = ("sample", "chromosome", "position", "ref", "alt")
@@ -195,7 +195,7 @@ def _denials(columns: Mapping[int, pa.Array]) -> dict[int, pa.Array]:
 
 @lru_cache(maxsize=1 << 12)
 def _rules_out(words: str) -> bool:
-    return denial(words) not in ("", BENIGN) and not _OF_ANOTHER_TEST.fullmatch(name_key(words))
+    return _PLAIN_DENIAL.fullmatch(name_key(words)) is not None
 
 
 def _verdicts(table: Table, columns: Mapping[int, pa.Array], samples: pa.Array, lines: NDArray[np.int64]) -> pa.Array:
