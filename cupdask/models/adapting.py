@@ -46,17 +46,22 @@ class Consulted(Rowwise):
 
 @dataclass(frozen=True)
 class Centre:
-    """What is known of a centre's tumours, by their numbers. A label below 0 is a type that the model lacks.
+    """What is known of a centre's tumours, by their numbers.
 
-    `grouped` has the possible classes of further patients, whose labels are groups. They count only in the mix of
-    types, which is learnt only if the cases are `consecutive`.
+    `possible` is (n_tumours, n_classes): a tumour's class, or each class of the group that it is labelled with. A label
+    below 0 is such a group, or a type that the model lacks. The mix of types is learnt from every patient, if the cases
+    are `consecutive`. The weights, the threshold and the records need a tumour's very type.
     """
 
     labels: IntArray
     folds: IntArray
     is_patient: BoolArray  # true for one tumour of each patient
-    grouped: BoolArray
+    possible: BoolArray
     consecutive: bool
+
+    @property
+    def is_group(self) -> BoolArray:
+        return (self.labels < 0) & self.possible.any(axis=1)
 
 
 @dataclass(frozen=True)
@@ -93,25 +98,27 @@ def adapted(model: Model, consulted: Consulted, centre: Centre) -> Adaptation:
         held_out[~including(rows.opinion.views, [DNA])] = np.nan
         rows = replace(rows, opinion=replace(rows.opinion, logits={**rows.opinion.logits, name: held_out}))
 
-    fits, sizes = {}, {}
+    fits, sizes, has_type = {}, {}, ~centre.is_group[tumours]
     for facts, served in by_richest({facts: facts for facts in parent.rules}, rows.opinion.views):
-        sizes[facts] = len(set(tumours[served & ~rows.opinion.flags.refused]))
+        sizes[facts] = len(set(tumours[served & has_type & ~rows.opinion.flags.refused]))
         if sizes[facts] >= FEWEST_TUMOURS:
             tuned = name if corrections else None
-            fits[facts] = fit_centre(rows.take(served), parent.rules[facts], model.shares, tuned, n_folds)
+            fits[facts] = fit_centre(rows.take(served & has_type), parent.rules[facts], model.shares, tuned, n_folds)
     *by_fold, final = (_calibration(model, fits, centre, fold) for fold in range(n_folds + 1))
     by_own_fold = [one.apply(rows.opinion.take(rows.folds == fold)) for fold, one in enumerate(by_fold)]
     answers = Calibrated.from_folds(by_own_fold, rows.folds)
 
     def record(chosen: BoolArray) -> Record:
-        counted = np.flatnonzero(chosen & rows.is_patient)
+        counted = np.flatnonzero(chosen & has_type & rows.is_patient)
         counted = counted[~pd.Series(tumours[counted]).duplicated().to_numpy()]
         called = answers.called & ~rows.opinion.flags.refused
         found = Record.of(rows.labels[counted], answers.leading[counted], called[counted], len(model.classes))
         return replace(found, is_local=True)
 
     tested = np.array([parent.tested_view(facts) for facts in rows.opinion.views], object)
-    local = {facts: record((tested == facts) & ~rows.opinion.flags.refused) for facts in dict.fromkeys(tested)}
+    local = {
+        facts: record((tested == facts) & ~rows.opinion.flags.refused) for facts in dict.fromkeys(tested[has_type])
+    }
     modalities = dict(model.modalities)
     if model.dna and corrections and any(name_of(by_fold[-1]) == NETWORK for by_fold in fits.values()):
         modalities[DNA] = replace(model.dna, members={**model.dna.members, name: corrections[-1]})
@@ -135,9 +142,8 @@ def _calibration(
         if fit := by_fold[fold]:
             rules[facts] = replace(rules[facts], centres=(*rules[facts].centres, fit))
     if centre.consecutive:
-        labels = centre.labels[centre.is_patient & (centre.folds != fold)]
-        of_type = labels[:, None] == np.arange(len(model.classes))
-        mix, seen = mix_of(np.vstack([of_type, centre.grouped]), model.shares), of_type.any(axis=0)
+        possible = centre.possible[centre.is_patient & (centre.folds != fold)]
+        mix, seen = mix_of(possible, model.shares), possible.any(axis=0)
         rules = {facts: replace(rule, local_mix=mix, local_types=seen) for facts, rule in rules.items()}
     return replace(model.calibration, rules=rules)
 
