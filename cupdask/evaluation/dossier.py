@@ -39,6 +39,7 @@ TABLES = ("flow", "summary", "by_type", "by_stratum", "inputs", "samples")
 
 _MOST_NAMED = 6
 _AIM = f"{PRECISION:.0%}"
+_NO_AIM = {"aim": "", "more_right_calls": None}  # of a row in which no call can count as right
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class Dossier:
         """Each of the model's types: the sensitivity among its patients, and the precision of the calls that name it.
 
         A call within a tumour's group may still be the wrong type, so it is `unconfirmed`, and counts in neither.
+        Without a patient of the type only wrong calls can count, so the aim is not judged.
         `found_blinded` is `found` without the histologies and differentials.
         """
         table, tumours = [], self.tested.drop_duplicates(["patient", "label"])
@@ -140,10 +142,27 @@ class Dossier:
                     **_share_columns("sensitivity", found),
                     **blinded,
                     **_call_columns(_precision(calls[~unconfirmed])),
+                    **({} if found.total else _NO_AIM),
                     "unconfirmed": int(unconfirmed.sum()),
                 }
             )
         return _table(table).sort_values(["patients", "calls"], ascending=False, kind="stable")
+
+    @cached_property
+    def groups(self) -> dict[str, dict[str, Any]]:
+        """Each label that was taken as a group: the model's types in it, and its patients, calls and right calls."""
+        model, groups = self.saved.model, {}
+        tumours = self.tested[self.tested["label_kind"] == OF_GROUP].drop_duplicates(["patient", "label"])
+        for label, patients in tumours.groupby("label"):
+            types = [name for name in model.classes if label in model.types.groups.get(name, ())]
+            calls = _precision(patients)
+            groups[str(label)] = {
+                "types": types,
+                "patients": len(patients),
+                "calls": calls.total,
+                "right_calls": calls.hits,
+            }
+        return groups
 
     @cached_property
     def by_stratum(self) -> pd.DataFrame:
@@ -178,8 +197,9 @@ class Dossier:
 
     @property
     def untested_types(self) -> list[str]:
-        """The model's types of which no tumour was tested."""
-        return sorted(self.by_type["type"][self.by_type["patients"] == 0])
+        """The model's types of which no tumour was tested, even as one of a group."""
+        in_groups = {name for group in self.groups.values() for name in group["types"]}
+        return sorted(set(self.by_type["type"][self.by_type["patients"] == 0]) - in_groups)
 
     @property
     def precision(self) -> Share:
@@ -239,6 +259,7 @@ class Dossier:
             "conclusion": self.conclusion,
             "cautions": self.cautions,
             "untested_types": self.untested_types,
+            "groups": self.groups,
         }
 
     @cached_property
@@ -251,11 +272,16 @@ class Dossier:
         first, sheet, sizes = self.counted, self.cohort.samples, self.by_type["patients"]
         of_all = f"of {counted(len(first), 'patient')}"
         if (sizes < FEWEST_PATIENTS).any():
+            n_in_groups = (sizes == 0).sum() - len(self.untested_types)
+            in_groups = f" Another {n_in_groups} {'was' if n_in_groups == 1 else 'were'} tested only within a group."
             yield (
                 f"Of the model's {len(sizes)} types, {(sizes < FEWEST_PATIENTS).sum()} had fewer than "
-                f"{FEWEST_PATIENTS} patients here, and {(sizes == 0).sum()} of those had none. "
-                "The conclusion does not vouch for them."
+                f"{FEWEST_PATIENTS} patients here, and {len(self.untested_types)} of those had none."
+                f"{in_groups if n_in_groups else ''} The conclusion does not vouch for them."
             )
+        if self.groups:
+            labels = [f"{label} ({counted(group['patients'], 'patient')})" for label, group in self.groups.items()]
+            yield f"Labels taken as groups of types, within which any call counts as right: {_listed(labels)}."
         if self._dominant:
             is_dominant = first["label"] == self._dominant
             others = _precision(self.tested[self.tested["label"] != self._dominant].drop_duplicates("patient"))
@@ -267,13 +293,18 @@ class Dossier:
             )
         types, groups = (table[table["aim"] == SHORT] for table in (self.by_type, self.by_stratum))
         if short := [*("type " + types["type"]), *(groups["by"] + " " + groups["group"])]:
-            more = f"; and {len(short) - _MOST_NAMED} more rows below" * (len(short) > _MOST_NAMED)
-            yield f"Calls fall short of {_AIM} for: {'; '.join(short[:_MOST_NAMED])}{more}."
+            yield f"Calls fall short of {_AIM} for: {_listed(short)}."
+        if len(absent := self.by_type[(sizes == 0) & (self.by_type["calls"] > 0)]):
+            named = [f"{name} ({counted(n, 'call')})" for name, n in zip(absent["type"], absent["calls"], strict=True)]
+            yield f"Wrong calls named types that no patient here is labelled with: {_listed(named)}."
         if not (first["label_kind"] == OF_OTHER).any():
             yield "No patient had a type that the model lacks. Such tumours occur in practice, and any call is wrong."
-        if 2 * (n_metastases := (sheet["sample_type"][first.index] == "metastasis").sum()) < len(first):
+        is_metastasis = sheet["sample_type"] == "metastasis"
+        if 2 * (n_metastases := is_metastasis[first.index].sum()) < len(first):
+            n_later = self.tested["patient"][is_metastasis[self.tested.index]].nunique() - n_metastases
+            later = f" ({n_metastases + n_later:,} with further tumours, as under “By sample type”)" * bool(n_later)
             yield (
-                f"The sample is a known metastasis for {n_metastases:,} {of_all}. "
+                f"The tumour that counts is a known metastasis for {n_metastases:,} {of_all}{later}. "
                 "Cancers of unknown primary are metastases, and may be harder."
             )
         if n_further := len(self.tested) - len(first):
@@ -303,6 +334,12 @@ def interval_text(share: Share) -> str:
     return f"{math.floor(low * 1000) / 10:.1f}\N{EN DASH}{math.ceil(high * 1000) / 10:.1f}%"
 
 
+def _listed(rows: list[str]) -> str:
+    return "; ".join(rows[:_MOST_NAMED]) + f"; and {len(rows) - _MOST_NAMED} more rows below" * (
+        len(rows) > _MOST_NAMED
+    )
+
+
 def _calls(tumours: pd.DataFrame) -> pd.DataFrame:
     return tumours[tumours["outcome"].isin([RIGHT, WRONG])]
 
@@ -316,7 +353,7 @@ def _figures(tumours: pd.DataFrame) -> dict[str, Any]:
     precision = _precision(first)
     call_columns = _call_columns(precision)
     if call_columns["aim"] == OPEN and not first["label_kind"].isin([OF_TYPE, OF_GROUP]).any():
-        call_columns |= {"aim": "", "more_right_calls": None}  # no call for such samples can be right
+        call_columns |= _NO_AIM
     return {
         "patients": len(first),
         **{outcome: int((first["outcome"] == outcome).sum()) for outcome in (REFUSED, UNSURE)},
