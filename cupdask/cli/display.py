@@ -11,7 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Table
 
 from cupdask import progress
-from cupdask.evidence.kinds import words_for
+from cupdask.errors import counted
+from cupdask.evidence.kinds import FINDINGS, words_for
+from cupdask.evidence.views import DNA, RNA
 from cupdask.report.pages import report_names
 from cupdask.sampling.labels import OTHER
 
@@ -27,6 +29,7 @@ _SCORES = {
     "called": "share_called",
     "calls right": "call_precision",
 }
+_FACTS = {DNA: "DNA", RNA: "RNA", FINDINGS: "typed findings"}
 _SPARE_BLOCKS = 20  # fewer are not worth a mention
 
 
@@ -128,13 +131,16 @@ def _model(facts: dict[str, Any]) -> Lines:
         f"trained on {facts['provenance']['samples']:,} samples. It reads "
         f"{', '.join(map(words_for, facts['evidence']))}."
     )
-    yield _table(
-        ("in cross-validation", "tumours", "ranked first", "calls", "right calls"),
-        ((name, *counts.values()) for name, counts in facts["performance"].items()),
-    )
     if adapted := facts["provenance"].get("adapted"):
         parent = "{model}, version {version}".format(**adapted["parent"])
-        yield f"It was adapted from {parent}, on {adapted['tumours']:,} tumours, which the table counts."
+        yield f"It was adapted from {parent}, on {adapted['tumours']:,} tumours."
+    yield "In cross-validation" + (" on the centre's patients who were labelled with a type:" if adapted else ":")
+    yield _table(
+        ("type", "tumours of this type", "of those, ranked first", "calls naming this type", "of those, right"),
+        ((name, *counts.values()) for name, counts in facts["performance"].items()),
+    )
+    if pooled:
+        yield f"No call names '{OTHER}'. A call for one of its tumours counts as wrong, under the type named."
     yield from filter(None, [facts["provenance"]["credit"]])
     if facts.get("card"):
         yield f"Its data, accuracy and limits are in {facts['card']}."
@@ -146,25 +152,45 @@ def _train(facts: dict[str, Any], options: Arguments) -> Lines:
 
 
 def _adapt(summary: dict[str, Any], options: Arguments) -> Lines:
-    yield f"Cross-validated on the centre's {summary['tumours']:,} tumours:"
+    n_tumours, left_out = summary["tumours"], summary["left_out"]
+    yield f"Used {n_tumours:,} of the cohort's {n_tumours + sum(left_out.values()):,} samples."
+    if left_out:
+        yield _table(("left out", "samples"), left_out.items())
+    if n_in_groups := summary["group_labelled"]:
+        yield (
+            f"Labelled only with a group: {counted(n_in_groups, 'tumour')}. Such tumours count in the mix of types "
+            "and in the scores, but not in the weights or the track record."
+        )
+    yield "Weights are fitted for each kind of evidence. A tumour also serves poorer kinds, with the rest hidden."
+    views = dict(sorted(summary["views"].items(), key=lambda view: -view[1]["tumours"])[:_ROWS_SHOWN])
     yield _table(
-        ("model", *_SCORES),
-        ((name, *map(figures.get, _SCORES.values())) for name, figures in summary["scores"].items()),
+        ("for a patient with", "tumours to fit on", "the adapted model uses"),
+        ((_evidence(name, views), figures["tumours"], figures["uses"]) for name, figures in views.items()),
     )
-    views = sorted(summary["views"].items(), key=lambda view: -view[1]["tumours"])[:_ROWS_SHOWN]
-    rows = ((name.replace("+", ", ").replace("_", " "), figures["tumours"], figures["uses"]) for name, figures in views)
-    yield _table(("as they are, or cut down to", "tumours", "the model takes"), rows)
-    mix = (
-        "It has learnt this centre's mix of types." if summary["consecutive"] else "It keeps its parent's mix of types."
+    mix = "has learnt this centre's" if summary["consecutive"] else "keeps its parent's"
+    yield f"For any other evidence, it uses the parent's weights. It {mix} mix of types."
+    yield f"Cross-validated on the {n_tumours:,} tumours, with all their evidence:"
+    columns = {"log loss": "log_loss", **_SCORES}
+    yield _table(
+        ("model", *columns),
+        ((name, *map(figures.get, columns.values())) for name, figures in summary["scores"].items()),
     )
-    yield f"{mix} With any other evidence, it weighs as its parent does. Saved in {options['out']}."
+    yield summary["advice"]
+    yield "Calibration error and the share called vary by chance in a few hundred tumours, and do not decide this."
+    yield f"Saved in {options['out']}."
+
+
+def _evidence(view: str, views: Iterable[str]) -> str:
+    """A view's name in words. A view serves only the patients whom no richer one of `views` does."""
+    facts = view.split("+")
+    has_richer = any(set(facts) < set(other.split("+")) for other in views)
+    return "other " * has_richer + ", ".join(_FACTS.get(fact, fact.replace("_", " ")) for fact in facts)
 
 
 def _evaluate(metrics: dict[str, Any], options: Arguments) -> Lines:
     columns, rows = {"PR-AUC": "macro_pr_auc", **_SCORES}, []
     for name, scores in metrics["models"].items():
         rows.append((name, scores))
-        rows += [("  labelled only with a group", scores["group_labelled"])] if "group_labelled" in scores else []
         rows += [
             (f"  {metrics['held_out']} {name}", figures)
             for name, figures in scores["breakdowns"].get(metrics.get("held_out"), {}).items()
@@ -176,6 +202,9 @@ def _evaluate(metrics: dict[str, Any], options: Arguments) -> Lines:
             (f"  paired patients, {side.replace('_', ' ')}", figures)
             for side, figures in scores.get("paired", {}).items()
         ]
+        if "group_labelled" in scores:
+            rows.append((f"{name}, on further tumours labelled only with a group", scores["group_labelled"]))
+    yield "By tumour, among those labelled with a type. A patient with several tumours counts several times."
     yield _table(
         ("model", "tumours", *columns),
         ((name, figures["tumours"], *map(figures.get, columns.values())) for name, figures in rows),
@@ -188,6 +217,8 @@ def _evaluate(metrics: dict[str, Any], options: Arguments) -> Lines:
         )
         yield _table(("accuracy in experiment", *names), accuracies)
     dossiers = {name: scores["dossier"] for name, scores in metrics["models"].items() if "dossier" in scores}
+    if dossiers:
+        yield "By patient, as the dossier concludes. Each counts once, whether labelled with a type or with a group."
     yield from (f"{name}: {dossier['conclusion']}" for name, dossier in dossiers.items())
     on_page = "the dossier and the plots" if dossiers else "the plots"
     yield f"Every metric is in {options['out']}/metrics.json, and {on_page} are in report.html beside it."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cupdask.calibration.calibration import PRECISION
 from cupdask.evaluation.metrics import Answers, FoldResult, pooled_answers
+from cupdask.evidence.views import DNA, RNA
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.report import plots
 from cupdask.report.pages import Section, flat
@@ -64,6 +65,7 @@ def performance_sections(models: Models, with_dossier: Collection[str] = ()) -> 
     return [
         *(section for part in (_side_by_side, _calibration, _confusion, _curves) for section in part(models)),
         *(one for part in (_by_purity, _by_simulated_purity, _by_gene_count, _breakdowns) for one in part(others)),
+        *_by_evidence(others),
     ]
 
 
@@ -158,7 +160,7 @@ def _confusion(models: Models) -> Iterator[Section]:
         on_page = on_page[["tumours", "recall", "precision", "calls", "call_precision"]].astype(
             {"call_precision": float}
         )
-        on_page = on_page.rename(columns={"call_precision": "calls right"})
+        on_page = on_page.rename(columns={"calls": "calls naming it", "call_precision": "of those, right"})
         on_page["most often taken for"] = pd.Series(
             np.where(wrong.any(axis=1), table.columns[wrong.argmax(axis=1)], ""), table.index
         )
@@ -231,28 +233,40 @@ def _breakdowns(models: Models) -> Iterator[Section]:
     columns = dict.fromkeys(column for tested in models.values() for column in tested.metrics["breakdowns"])
     for number, column in enumerate(columns, 1):
         groups = {name: tested.metrics["breakdowns"].get(column, {}) for name, tested in models.items()}
-        yield _groups(f"breakdown_{number}", f"By {column}", "By this column of the sample sheet.", groups)
+        table = _by_group(groups).sort_values("group", kind="stable")
+        text = "By this column of the sample sheet."
+        yield Section(f"breakdown_{number}", f"By {column}", text, table, _accuracy_bars(table))
+
+
+def _by_evidence(models: Models) -> Iterator[Section]:
+    """The files keep the keys of metrics.json. The page has words, and the figures with nothing hidden to compare."""
     for part, title, text in (
         ("without", "With evidence hidden", "The same tumours and models, without one kind of evidence."),
         ("paired", "Paired patients", "The same patients, as this cohort and the paired one measured them."),
     ):
-        groups = {name: tested.metrics.get(part, {}) for name, tested in models.items()}
-        if any(groups.values()):
-            yield _groups(part, title, text, groups)
+        groups = {name: tested.metrics[part] for name, tested in models.items() if tested.metrics.get(part)}
+        if not groups:
+            continue
+        table = _by_group(groups).sort_values("group", kind="stable")
+        on_page = table.assign(group=table["group"].map(_in_words))
+        if part == "without":
+            whole = _by_group({name: {"all the evidence": models[name].metrics} for name in groups})
+            on_page = pd.concat([whole, on_page.assign(group="without " + on_page["group"])], ignore_index=True)
+        yield Section(part, title, text, table, _accuracy_bars(on_page), on_page.rename(columns={"group": "evidence"}))
 
 
-def _groups(file: str, title: str, text: str, by_model: Mapping[str, Mapping[str, Any]]) -> Section:
+def _in_words(key: str) -> str:
+    return key.upper() if key in (DNA, RNA) else key.replace("_", " ")
+
+
+def _by_group(by_model: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     rows = [
         (group, name, *map(entry.get, _OF_GROUPS))
         for name, groups in by_model.items()
         for group, entry in groups.items()
     ]
-    table = pd.DataFrame(rows, columns=["group", "model", *_OF_GROUPS.values()]).astype({"calls right": float})
-    accuracy = table.pivot_table("top-1", "group", "model", sort=False)
-    return Section(
-        file,
-        title,
-        text,
-        table.sort_values("group", kind="stable"),
-        plots.bars(accuracy.sort_index(), "Top-1 accuracy"),
-    )
+    return pd.DataFrame(rows, columns=["group", "model", *_OF_GROUPS.values()]).astype({"calls right": float})
+
+
+def _accuracy_bars(table: pd.DataFrame) -> str:
+    return plots.bars(table.pivot_table("top-1", "group", "model", sort=False), "Top-1 accuracy")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import cupdask
+from cupdask.cli import display
 from cupdask.cluster.executor import InProcess
 from cupdask.cohort.store import open_cohort
 from cupdask.models.adapting import consult
@@ -230,6 +231,7 @@ def test_an_adapted_model_does_better_on_the_centres_next_patients(loaded, adapt
     before, after = loaded.predict(**later), cupdask.load_model(folder).predict(**later)
     assert (after["top1"] == truth(tumours, after)).mean() > (before["top1"] == truth(tumours, before)).mean() + 0.03
     assert summary["scores"]["adapted"]["log_loss"] < summary["scores"]["parent"]["log_loss"]
+    assert summary["advice"].startswith("Use the adapted model")
     first = loaded.predict(**elsewhere)[:150]
     assert summary["scores"]["parent"]["top1_accuracy"] == (first["top1"] == truth(tumours, first)).mean()
 
@@ -282,6 +284,37 @@ def test_a_lopsided_mix_is_learnt_only_from_consecutive_cases(parent, loaded, tu
     assert consecutive[TYPES[2]].mean() > before[TYPES[2]].mean() + 0.1
 
 
+def test_tumours_labelled_with_a_group_count_in_the_mix_of_its_types(parent, loaded, tumours, tmp_path_factory, capsys):
+    sheet = tumours["samples"].drop(columns="fusions_assessed").drop_duplicates("patient")
+    third, pair = sheet[sheet["cancer_type"] == TYPES[2]][:22], sheet[sheet["cancer_type"] != TYPES[2]][:150]
+    labelled = pd.concat([third, pair.assign(cancer_type=["Pair"] * 148 + [""] * 2)])
+    centre, others = ({"samples": one, "mutations": tumours["mutations"]} for one in (labelled, sheet[-60:]))
+    summary, folder = adapt(parent, tmp_path_factory.mktemp("groups"), centre, consecutive=True)
+    assert (summary["tumours"], summary["group_labelled"], summary["left_out"]) == (170, 148, {"No known type": 2})
+    assert not any("no tumour of" in warning for warning in summary["warnings"])
+    assert summary["scores"]["parent"]["top1_accuracy"] > 0.8
+    shares = load_model(parent).model.shares
+    counts = np.append(148 * shares[:2] / shares[:2].sum(), 22) + 50 * shares
+    by_bayes = loaded.probabilities(**others)[TYPES].dropna() * counts / shares
+    after = cupdask.load_model(folder).probabilities(**others)[TYPES].dropna()
+    np.testing.assert_allclose(after, by_bayes.div(by_bayes.sum(axis=1), axis=0), atol=1e-4)
+    assert [counts["tumours"] for counts in cupdask.info(folder)["performance"].values()] == [0, 0, 22]
+
+    display.show("adapt", cupdask.adapt(parent, folder.parent / "centre", out=folder, overwrite=True), {"out": folder})
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "Used 22 of the cohort's 172 samples" in printed
+    assert "counts only with --consecutive 148" in printed
+    assert "Either model will do" in printed
+
+
+def test_an_adapted_packaged_model_keeps_the_credit_but_not_the_claim_to_be_its_parent(tmp_path):
+    sheet = pd.DataFrame({"sample": [f"S{n}" for n in range(20)], "cancer_type": "Glioma"})
+    findings = sheet[["sample"]].merge(pd.Series(["IDH1 R132H", "TP53 R273C"], name="finding"), how="cross")
+    _, folder = adapt("pan-cancer", tmp_path, {"samples": sheet, "findings": findings})
+    before, after = (cupdask.info(model)["provenance"]["credit"] for model in ("pan-cancer", folder))
+    assert after == "It builds on pan-cancer," + before.removeprefix("It is pan-cancer,")
+
+
 def test_it_does_not_test_or_adapt_again_on_the_patients_that_it_learnt_from(parent, adapted, tmp_path):
     for model, cohort in ((parent, parent.parent / "c"), (adapted[1], adapted[1].parent / "centre")):
         with pytest.raises(cupdask.InputError, match=r"has not learnt from, but .* has 0"):
@@ -305,6 +338,7 @@ def test_tumours_of_a_type_that_the_model_lacks_cost_it_its_calls(parent, tumour
     summary, folder = adapt(parent, tmp_path, {"samples": mimics, "mutations": tumours["mutations"]})
     assert summary["scores"]["parent"]["call_precision"] < 0.8
     assert summary["scores"]["adapted"]["share_called"] < 0.2 * summary["scores"]["parent"]["share_called"]
+    assert summary["advice"].startswith("Use the adapted model: calls fell short")
     assert load_model(folder).model.classes == load_model(parent).model.classes
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from urllib.parse import unquote
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from scipy.stats import binomtest
 
 import cupdask
+from cupdask.cli import display
 
 MARKUP = "=<img src=x>#?%41"
 BOWEL = ["APC R1450*", "APC R876*", "KRAS G12D", "TP53 R175H", "SMAD4 R361H"]
@@ -74,8 +76,37 @@ def test_the_conclusion_counts_each_patient_once(out):
     assert [dossier[key] for key in ("patients", "calls", "right_calls", "aim")] == [11, 9, 6, "falls_short"]
     assert dossier["interval"] == pytest.approx(binomtest(6, 9).proportion_ci())
     assert any("6 of 10 calls" in caution for caution in dossier["cautions"])
-    assert len(dossier["untested_types"]) == 35
     assert not {CRC, "Glioma", "Breast cancer", "other"} & set(dossier["untested_types"])
+
+
+def test_a_group_label_is_named_and_its_types_are_not_listed_as_untested(out):
+    dossier = json.loads((out / "metrics.json").read_text())["models"]["pan-cancer"]["dossier"]
+    kidney, bowel = dossier["groups"]["Kidney"], dossier["groups"]["Intestinal"]
+    assert [kidney[key] for key in ("patients", "calls", "right_calls")] == [1, 1, 0]
+    assert len(kidney["types"]) == 3
+    tested = {"Glioma", "Breast cancer", *kidney["types"], *bowel["types"]}
+    assert set(dossier["untested_types"]) == set(cupdask.info("pan-cancer")["types"]) - tested
+    assert any("Intestinal (1 patient); Kidney (1 patient)" in caution for caution in dossier["cautions"])
+    assert "Labels that were taken as groups" in (out / "report.html").read_text()
+
+
+def test_a_type_without_patients_is_not_judged_and_both_counts_of_metastases_are_given(client, tmp_path, capsys):
+    cases = [(f"S{n}", f"P{n}", CRC, "primary", GLIOMA if n < 2 else BOWEL) for n in range(6)]
+    cases += [("again", "P5", CRC, "metastasis", BOWEL), ("group", "P6", "Intestinal", "metastasis", BOWEL)]
+    metrics = cupdask.evaluate(ingested(tmp_path, cases), model="pan-cancer", out=tmp_path / "out", cluster=client)
+    glioma = table(tmp_path / "out/pan-cancer/by_type.tsv").set_index("type").loc["Glioma"]
+    assert glioma["calls"] == 2
+    assert glioma[["aim", "more_right_calls"]].isna().all()
+    cautions = " ".join(metrics["models"]["pan-cancer"]["dossier"]["cautions"])
+    assert "type Glioma" not in cautions
+    assert "no patient here is labelled with: Glioma (2 calls)" in cautions
+    assert "metastasis for 1 of 7 patients (2 with further tumours" in cautions
+
+    display.show("evaluate", metrics, {"out": "out"})
+    printed = " ".join(capsys.readouterr().out.split())
+    assert re.search(
+        r"By tumour.* pan-cancer 7 .*further tumours labelled only with a group 1 .*By patient.*Of 7", printed
+    )
 
 
 def test_no_further_calls_are_asked_of_samples_for_which_any_call_is_wrong(out):
