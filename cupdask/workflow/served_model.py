@@ -27,7 +27,7 @@ from cupdask.models.store.folder import model_card
 from cupdask.options import Inputs, OnePatient
 from cupdask.readers.findings.alterations import Alteration, LineReading, read_finding
 from cupdask.readers.findings.spelling import respelt, unknown_genes
-from cupdask.readers.findings.tables import finding_name, read_rows, shown, with_symbols
+from cupdask.readers.findings.tables import finding_name, read_rows, with_symbols
 from cupdask.readers.hints import Hints
 from cupdask.readers.text.cells import label_key
 from cupdask.readers.text.files import hiding_path
@@ -71,13 +71,17 @@ class Answers:
         """Each sample's line of predictions.jsonl."""
         return [record for _, _, lines in self._blocks() for record in lines]
 
-    def report(self, omitted: Sequence[str] = ()) -> dict[str, Any]:
+    def report(self, unticked: Sequence[str] = ()) -> dict[str, Any]:
         """The only sample's `record`, and its `page` with the `command` that gives it again.
 
-        The command for the `screen` also names lab reports' files, which no saved result does.
+        The command for the `screen` also names lab reports' files, which no saved result does. An `unticked` line may
+        hold anything, such as a name, so the page gets the findings that were read from it, and never its text.
         """
+        readings = [read_finding(line) for line in unticked]
+        omitted = tuple(dict.fromkeys(finding_name(finding) for one in readings for finding in one.findings))
+        n_unread = sum(bool(one.fault) for one in readings)
         command, on_screen = self._command(hide_names=True), self._command(hide_names=False)
-        pages, _, lines = next(self._blocks(command=command, omitted=tuple(map(shown, omitted))))
+        pages, _, lines = next(self._blocks(command=command, omitted=omitted, n_unread=n_unread))
         (record,), (name,) = lines, report_names(self.samples.ids)
         return {"record": record, "page": pages.page(0), "name": name, "command": command, "screen": on_screen}
 

@@ -201,9 +201,13 @@ def test_dropped_files_are_recognised_and_get_the_commands_answer(page, files, t
 
 def test_nothing_personal_is_saved_or_printed(page, files, tmp_path):
     page.set_input_files("#patient-files", files["lab_report"])
-    page.get_by_label("Finding 1").evaluate(PASTE, f"BRCA2 S1982fs germline\nPatient: {labs.NAME}\n")
-    page.get_by_label("Use Patient").uncheck()
+    page.get_by_label("Finding 1").evaluate(PASTE, f"BRCA2 S1982fs germline\nPD-L1 TPS 60% {labs.NAME}\n")
     button(page, "The list is complete").click()
+    expect(page.locator("#patient-problem")).to_contain_text(labs.NAME)
+    page.emulate_media(media="print")
+    assert labs.NAME not in page.locator("body").inner_text()
+    page.emulate_media(media="screen")
+    page.get_by_label("Use PD-L1").uncheck()
     expect(page.locator("#command")).to_contain_text(files["lab_report"].name)
     texts = [saved(page, name, tmp_path).read_text() for name in ("Save HTML", "Save JSON")]
     page.emulate_media(media="print")

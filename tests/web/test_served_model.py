@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 
 import pytest
 
@@ -140,3 +141,20 @@ def test_a_file_is_recognised_or_its_problem_is_told(text, option, tmp_path):
 )
 def test_real_files_are_recognised(files, option, data):
     assert {recognise(str(path))["option"] for path in (data / "formats").glob(files)} == {option}
+
+
+def report_text(served, unticked=(), **keywords):
+    page = served.answers(keywords, 1).report(unticked)["page"]
+    return " ".join(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.S).split())
+
+
+def test_unticked_lines_that_are_no_findings_are_only_counted_and_make_no_trial(served):
+    unticked = ["PD-L1 TPS 60% Jane Doe", "Diagnosis: a rash", "DOB: 1/2/1950", "PD-L1 TPS 60%"]
+    report = served.answers({"finding": ["KRAS G12C"]}, 1).report(unticked)
+    assert not re.search("Jane|a rash|1/2/1950|PD-L1|A trial", str(report))
+    assert "Unticked as no finding, and not understood: 3 lines." in report["page"]
+
+
+def test_a_trial_names_the_unticked_findings_as_they_were_read(served):
+    text = report_text(served, ["HER2 amp", "BRCA2 S1982fs germline", "Jane Doe"], finding=["KRAS G12C"])
+    assert "A trial, and not the whole list. Left out on purpose: ERBB2 amplification. " in text

@@ -61,13 +61,15 @@ class RunNote:
 
     `inputs` has, for each sample, the plain names of the files that held its evidence. For a cohort it is one tuple
     for all, with the cohort's name. A page that is saved by itself has the `command` that gives it again, and names
-    the findings that the user chose to leave out, which are `omitted`.
+    the findings that the user chose to leave out, which are `omitted`. It only counts the lines that the user left
+    out and that were not understood, in `n_unread`.
     """
 
     date: datetime.date
     inputs: Mapping[str, tuple[str, ...]] | tuple[str, ...]
     command: str = ""
     omitted: tuple[str, ...] = ()
+    n_unread: int = 0
 
     def inputs_of(self, sample: str) -> tuple[str, ...]:
         """The names to print on one sample's page. Those of other patients' files are never among them."""
@@ -145,6 +147,7 @@ class PatientReports:
             date=self._run and f"{self._run.date.day} {self._run.date:%B %Y}",
             command=self._run and self._run.command,
             omitted=self._run and self._run.omitted,
+            n_unread=self._run and self._run.n_unread,
             inputs=["typed findings" if name == "--finding" else name for name in inputs],
             purity=None if np.isnan(predictions.purity[row]) else predictions.purity[row],
             used=list(dict.fromkeys(self._used(row))),
