@@ -141,7 +141,7 @@ class Predictor:
         ):
             raise InputError(
                 f"--consider {some_of(unknown)} is not a cancer type, organ or OncoTree code that the model knows. "
-                "Name an organ, such as lung, or a type that cupdask info lists, or 'other'."
+                "Name an organ, such as lung, or one of the model's types, or 'other'."
             )
 
     def ready_for(self, samples: Samples) -> "Predictor":

@@ -1,13 +1,16 @@
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import cupdask
 from cupdask import storage
+from cupdask.calibration.calibration import COUNTS, Calibration, Record
+from cupdask.evidence.views import DNA, view
 from cupdask.models.catalogue import RECIPES, recipes
 from cupdask.report.pages import report_names
-from cupdask.report.patient.verdict import full_names
+from cupdask.report.patient.verdict import _record, full_names
 
 # svm-linear is stored as the same classes as logistic, and training is what these tests spend their time on.
 STORABLE = [name for name, recipe in recipes(list(RECIPES), {}).items() if recipe.storable and name != "svm-linear"]
@@ -44,7 +47,7 @@ def test_every_model_reports_on_every_sample_what_its_table_says(trained, few, n
         assert f"<strong>{headline}</strong>" in page.read_text()
         judged = row.status != "refused"
         assert ("Evidence for and against" in text_of(page)) == judged
-        assert judged or f"why: {row.flags.lower()}" in text_of(page).lower()
+        assert judged or f"why: {row.flags.lower()}" in text_of(page).lower().replace(". note:", ";")
         assert not judged or not 0.01 < row.p1 < 0.99 or f"{row.top1} {row.p1:.0%}" in text_of(page)
         assert "For research use" in text_of(page)
         assert not re.search(r"\bnan\b", text_of(page))
@@ -127,5 +130,15 @@ def test_file_names_are_safe_distinct_and_short():
 
 
 def test_codes_are_spelt_out_only_among_tcgas():
-    assert full_names(("ACC", "LUAD", "other"))[:2] == ["Adrenocortical carcinoma", "Lung adenocarcinoma"]
+    assert full_names(("ACC", "LUAD", "other")) == [
+        "Adrenocortical carcinoma",
+        "Lung adenocarcinoma",
+        "An unnamed rare type",
+    ]
     assert full_names(("ACC", "MEC", "SDCA")) == ["ACC", "MEC", "SDCA"]
+
+
+@pytest.mark.parametrize(("is_local", "words"), [(True, "not tested at this centre:"), (False, "not tested: no real")])
+def test_a_type_that_only_the_centre_has_not_tested_is_said_to_be_so(is_local, words):
+    records = {view(DNA): Record(np.zeros((len(COUNTS), 2), int), is_local=is_local)}
+    assert words in _record(Calibration(None, {}, records), view(DNA), 0, True, 0.9)

@@ -158,3 +158,37 @@ def test_unticked_lines_that_are_no_findings_are_only_counted_and_make_no_trial(
 def test_a_trial_names_the_unticked_findings_as_they_were_read(served):
     text = report_text(served, ["HER2 amp", "BRCA2 S1982fs germline", "Jane Doe"], finding=["KRAS G12C"])
     assert "A trial, and not the whole list. Left out on purpose: ERBB2 amplification. " in text
+
+
+def test_a_refusal_gives_its_cause_apart_from_its_notes(served):
+    text = report_text(served, finding=["BRCA2 S1982fs germline", "MSI-High", "TMB 25 mut/Mb"])
+    assert (
+        "Why: None of the findings is one that the model knows. 1 line did not count: germline or not somatic. "
+        "Note: TMB not used: it adds nothing for an MSI-high tumour."
+    ) in text
+
+
+def test_a_refusal_names_the_alteration_that_stops_the_call(served):
+    breast = ["PIK3CA H1047R", "GATA3 frameshift", "CDH1 Q23*"]
+    text = report_text(served, finding=[*breast, "ETV6::NTRK3", "BRD4::NUTM1"], sex="F")
+    assert "ETV6::NTRK3 fusion points to" in text
+    assert "Why: The BRD4::NUTM1 fusion stops the call." in text
+
+
+def test_fusions_alone_are_refused_with_a_remedy_and_a_defining_one_heads_the_report(served, write):
+    text = report_text(served, fusions=write("P1.tsv", "sample gene1 gene2", "P1 TMPRSS2 ERG"))
+    assert re.search("TMPRSS2::ERG fusion points to prostate cancer.*Refused.*add the DNA report.*Read Fusions", text)
+
+
+def test_an_unused_tmb_has_the_one_cause_that_applies(served, files):
+    for keywords, cause in (
+        ({"specimen": "plasma"}, "in plasma it is on another scale"),
+        ({"mutations": files["mutations"]}, "the file of mutations shows it already"),
+    ):
+        (record,) = served.records(finding=["KRAS G12C", "TMB 4"], **keywords)
+        assert f"TMB not used: {cause}" in [flag["text"] for flag in record["flags"]]
+
+
+def test_a_differential_that_is_not_understood_needs_no_terminal_to_mend(served):
+    with pytest.raises(InputError, match="such as lung, or one of the model's types, or 'other'"):
+        served.answers({"finding": ["KRAS G12C"], "consider": ["xyzzy"]}, 1)

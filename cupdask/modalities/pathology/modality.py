@@ -43,10 +43,6 @@ _DISAGREEMENTS = {
 
 # Genes that ageing blood cells commonly have mutated, and carcinomas seldom as drivers.
 _OF_BLOOD = ("DNMT3A", "TET2", "ASXL1", "PPM1D", "JAK2", "SRSF2", "GNB1", "CBL", "MPL", "CALR", "SH2B3", "ZRSR2")
-_WHY_UNUSED = {
-    TMB: "it counts only for tissue that is not MSI-high, and only without a file of mutations",
-    MSI: "it counts only without a file of mutations, which shows instability itself",
-}
 _NOT_LEARNT = "the model does not know how common it is in each type"
 _LOW_FRACTION = 0.1
 _LEFT_TO_BLOOD = "left_to_blood"
@@ -175,10 +171,11 @@ class Pathology(Modality):
             is_stated = np.isin(np.arange(len(evidence)), stated["row"])
             is_contradicted = np.isin(np.arange(len(evidence)), stated["row"][stated["value"] == ""])
             is_learnt = any(row.startswith(f"{name}: ") for row in self.likelihoods.rows)
-            why = is_learnt and _WHY_UNUSED.get(name)
+            why = _why_unused(name, evidence) if is_learnt and name in (TMB, MSI) else [_NOT_LEARNT] * len(evidence)
+            reasons = f"{name} not used: " + np.array(why, object)
             flags = flags.note(is_contradicted, "marker_unused", f"{name} not used: its results contradict each other")
             unused = is_stated & ~is_contradicted & ~design[name].given
-            flags = flags.note(unused, "marker_unused", f"{name} not used: {why or _NOT_LEARNT}")
+            flags = flags.note(unused, "marker_unused", reasons.__getitem__)
         return flags
 
     def explainer(self, evidence: Evidence, background: None) -> Explainer:
@@ -195,6 +192,17 @@ class _PathologyExplainer(Explainer):
         ratios = slopes[PATHOLOGY] * np.array([fact.change[row] for fact in facts])
         effects = ratios - np.median(ratios, axis=1, keepdims=True)
         return Effects(effects, np.full(effects.shape, np.nan), lambda place: facts[place].words[row], least=0.1)
+
+
+def _why_unused(marker: str, evidence: Evidence) -> list[str]:
+    """For each sample, why the likelihoods would leave out its TMB or MSI."""
+    rows, markers = np.arange(len(evidence)), evidence.markers
+    is_unstable = np.isin(rows, markers["row"][(markers["name"] == MSI) & (markers["value"] == "high")])
+    causes = {"the file of mutations shows it already": evidence.has(MUTATIONS)}
+    if marker == TMB:
+        causes["in plasma it is on another scale"] = sheet_cells(evidence, SPECIMEN) == PLASMA
+        causes["it adds nothing for an MSI-high tumour"] = is_unstable
+    return np.select(list(causes.values()), list(causes), _NOT_LEARNT).tolist()
 
 
 def _without_clonal_haematopoiesis(evidence: Evidence, in_plasma: BoolArray) -> Evidence:

@@ -30,6 +30,7 @@ from cupdask.evidence.views import DNA
 from cupdask.explanation.patient import Cases, Explanation, Reason, mutation_rates
 from cupdask.modalities.clinical.modality import SHEET_COLUMNS
 from cupdask.modalities.dna.modality import Dna
+from cupdask.modalities.pathology.knowledge import DefiningAlteration, defining_alterations
 from cupdask.modalities.pathology.likelihoods import DIFFERENTIAL, HISTOLOGY
 from cupdask.modalities.pathology.modality import PATHOLOGY, Pathology
 from cupdask.models.predictions import Predictions
@@ -127,7 +128,9 @@ class PatientReports:
         return render(
             "patient.html",
             sample=self._samples[row],
-            verdict=verdict(self._saved.model, predictions, row, self._names),
+            verdict=verdict(
+                self._saved.model, predictions, row, self._names, self._defining.get(row, []), self._ledgers[row]
+            ),
             candidates=candidates,
             explanation=self.explanation(row),
             names=self._names,
@@ -219,6 +222,10 @@ class PatientReports:
         return None if np.isnan(rates[row]) else (rates[row], megabases[row])
 
     @cached_property
+    def _defining(self) -> dict[int, list[DefiningAlteration]]:
+        return defining_alterations(self._evidence) if PATHOLOGY in self._saved.model.modalities else {}
+
+    @cached_property
     def _drivers(self) -> dict[int, list[str]]:
         return self._cases.drivers()
 
@@ -235,10 +242,11 @@ class PatientReports:
         return copy_number_drawing(of_sample, self._evidence.build)
 
     def _used(self, row: int) -> Iterator[str]:
-        facts = self._predictions.views[row]
+        """What the model used. Of a sample that it could not score, all that it read."""
+        facts, is_scored = self._predictions.views[row], self._predictions.scored[row]
         yield from self._cases.used(row)
         for kind in self._saved.model.needs:
-            if kind in facts and self._measured[row].get(kind) and kind not in _DETAILS:
+            if (kind in facts or not is_scored) and self._measured[row].get(kind) and kind not in _DETAILS:
                 yield _words(kind)
 
     def _lacking(self, row: int) -> Iterator[str]:

@@ -1,10 +1,19 @@
 """A prediction in a few sentences: the one statement of confidence, and what stands behind it."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
-from cupdask.calibration.calibration import Record
+from cupdask.calibration.calibration import Calibration
+from cupdask.errors import counted
+from cupdask.evidence.flags import Flag
+from cupdask.evidence.kinds import FINDINGS
+from cupdask.evidence.ledger import LEFT_OUT, USED, Entry
+from cupdask.evidence.views import View
+from cupdask.modalities.pathology.knowledge import DefiningAlteration
 from cupdask.modalities.pathology.likelihoods import DIFFERENTIAL, HISTOLOGY
 from cupdask.modalities.pathology.modality import DEFINING_FLAGS
 from cupdask.models.model import Model
@@ -66,43 +75,77 @@ _ENOUGH_TO_BE_SURE = 0.5
 class Verdict:
     """A page's headline. `kind` is "call", "open" (the model is not sure enough) or "refused" (it cannot judge).
 
-    `group` speaks of a group that the leading types share, and `record` of how such calls have fared.
+    `group` speaks of a group that the leading types share, and `record` of how such calls have fared. `reasons` are
+    why it was refused, and `notes` are the flags that refuse nothing.
     """
 
     kind: str
     headline: str
     sentence: str
-    flags: tuple[str, ...]
     group: str = ""
     record: str = ""
     rests_on_mix: bool = False  # the probability owes more to the local mix of types than to the tumour
     defining: tuple[str, ...] = ()  # what defining alterations point to, which stands before all the rest
+    reasons: str = ""
+    notes: str = ""
 
 
-def verdict(model: Model, predictions: Predictions, row: int, names: list[str]) -> Verdict:
-    """What a page says first of one sample."""
-    defining = [flag for flag in predictions.flags_of(row) if flag.code in DEFINING_FLAGS]
-    stopped = ["this alteration stops the call"] * any(flag.effect == "refuse" for flag in defining)
-    others = "; ".join([*stopped, *(flag.text for flag in predictions.flags_of(row) if flag not in defining)])
-    said = _of_answer(model, predictions.take(np.array([row])), names, _sentences(others))
-    return replace(said, defining=_sentences(*(flag.text for flag in defining)))
+def verdict(
+    model: Model,
+    predictions: Predictions,
+    row: int,
+    names: list[str],
+    alterations: Sequence[DefiningAlteration],
+    ledger: Sequence[Entry],
+) -> Verdict:
+    """What a page says first of one sample, which has these defining `alterations` and this `ledger`."""
+    flags = predictions.flags_of(row)
+    others = [flag for flag in flags if flag.code not in DEFINING_FLAGS]
+    # Each alteration has its flag, in the same order, unless the model could not score the sample.
+    defining = list(zip_longest(alterations, (flag for flag in flags if flag.code in DEFINING_FLAGS)))
+    reasons = [f"the {one.name} stops the call" for one, flag in defining if flag and flag.effect == "refuse"]
+    refusals = [flag for flag in others if flag.effect == "refuse"]
+    reasons += [flag.text for flag in refusals]
+    causes = [cause for flag in refusals for cause in _behind(flag, ledger)]
+    return replace(
+        _of_answer(model, predictions.take(np.array([row])), names),
+        defining=tuple(
+            _sentence(flag.text if flag else f"the {one.name} points to {one.diagnosis}") for one, flag in defining
+        ),
+        reasons=" ".join([_sentence(*reasons), *causes]),
+        notes=_sentence(*(flag.text for flag in others if flag.effect != "refuse")),
+    )
 
 
-def _sentences(*texts: str) -> tuple[str, ...]:
-    return tuple(f"{text[0].upper()}{text[1:]}." for text in texts if text)
+def _behind(refusal: Flag, ledger: Sequence[Entry]) -> Iterator[str]:
+    """A model sees only that evidence is lacking. The ledger tells why, or what came in its place."""
+    if refusal.code == "not_measured" and any(entry.fate == USED for entry in ledger):
+        yield "What was read cannot be judged alone: add the DNA report, or a file of what is lacking."
+    if refusal.code == "no_findings":
+        left_out = Counter[str]()
+        for entry in ledger:
+            if (entry.kind, entry.fate) == (FINDINGS, LEFT_OUT):
+                left_out[entry.reason] += entry.count
+        for reason, count in left_out.most_common():
+            yield f"{counted(count, 'line')} did not count: {reason}."
 
 
-def _of_answer(model: Model, sample: Predictions, names: list[str], flags: tuple[str, ...]) -> Verdict:
+def _sentence(*clauses: str) -> str:
+    text = "; ".join(clauses)
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _of_answer(model: Model, sample: Predictions, names: list[str]) -> Verdict:
     probabilities = sample.probabilities[0]
     if not sample.scored[0]:
         sentence = "The model had nothing that it could use, so it gives no probabilities."
-        return Verdict("refused", "Refused", sentence, flags)
+        return Verdict("refused", "Refused", sentence)
     if sample.flags.refused[0]:
-        return Verdict("refused", "Refused", "The model cannot judge this sample, so it names no type.", flags)
+        return Verdict("refused", "Refused", "The model cannot judge this sample, so it names no type.")
     label, threshold = int(probabilities.argmax()), sample.thresholds[0]
     leading, probability, group = names[label], probabilities[label], _of_group(model, probabilities)
     is_aided = bool(sample.views[0] & {HISTOLOGY, DIFFERENTIAL})
-    record = _record(model.calibration.record_for(sample.views[0], label), label, bool(sample.called[0]), threshold)
+    record = _record(model.calibration, sample.views[0], label, bool(sample.called[0]), threshold)
     record += " No test had a real histology or differential." * is_aided
     if sample.called[0]:
         points = _POINTS.get(sample.evidence[0], "evidence points")
@@ -111,12 +154,12 @@ def _of_answer(model: Model, sample: Predictions, names: list[str], flags: tuple
             sentence = f"With your information, {sentence[0].lower()}{sentence[1:]}"
         if len(names) < _FEW_TYPES and OTHER not in model.classes:
             sentence += f" That holds only if the tumour is of one of the {len(names)} types that this model knows."
-        return Verdict("call", leading, sentence, flags, group, record)
+        return Verdict("call", leading, sentence, group, record)
     close = percent(probability) == percent(threshold)
     short = "which is just short of what a call needs" if close else f"but a call needs {_in_words(threshold)}"
     why = why_unsure(sample, 0)
     sentence = f"{leading} leads, with a probability of {_in_words(probability)}, {_WHY_UNSURE.get(why, short)}."
-    return Verdict("open", "No call", sentence, flags, group, record, rests_on_mix=why == "local_priors")
+    return Verdict("open", "No call", sentence, group, record, rests_on_mix=why == "local_priors")
 
 
 def why_unsure(predictions: Predictions, row: int) -> str:
@@ -136,8 +179,14 @@ def _of_group(model: Model, probabilities: FloatArray) -> str:
     return f"The leading types belong to one group ({group}), which has a probability of {_in_words(probability)}."
 
 
-def _record(tested: Record | None, leading: int, is_called: bool, threshold: float) -> str:
+def _record(calibration: Calibration, facts: View, leading: int, is_called: bool, threshold: float) -> str:
     """A sentence on how often calls were right in testing: of the leading type if it has enough, or else of all."""
+    tested, of_any_type = (
+        calibration.record_for(facts, leading),
+        calibration.records.get(calibration.tested_view(facts)),
+    )
+    if tested is None and of_any_type and of_any_type.is_local:
+        return "This was not tested at this centre: none of its held-out patients had this type and such evidence."
     if tested is None:
         return "This was not tested: no real patient with this type and such evidence was held out to check the model."
     of_type = is_called and tested.of_class(leading)["calls"] >= _FEWEST_COUNTED
@@ -168,6 +217,6 @@ def full_names(classes: tuple[str, ...]) -> list[str]:
     known = [_TCGA.get(name.upper().removeprefix("TCGA-")) for name in classes]
     is_tcga = sum(map(bool, known)) > _ENOUGH_TO_BE_SURE * len(set(classes) - {OTHER})
     return [
-        "A type that the model does not know" if name == OTHER else full if full and is_tcga else name
+        "An unnamed rare type" if name == OTHER else full if full and is_tcga else name
         for name, full in zip(classes, known, strict=True)
     ]

@@ -99,6 +99,12 @@ function showProgress(words, total) {
   say(words);
 }
 
+/** The reasons for a refusal, apart from the mere notes. */
+function flagsOf({ flags }) {
+  const texts = (wanted) => flags.filter(({ effect }) => effect === wanted).map(({ text }) => text).join("; ");
+  return [texts("refuse"), texts("note")].filter(Boolean).join(". Note: ");
+}
+
 function caseOf({ record, page, name }) {
   const leading = record.leading?.[0];
   const file = files.nameOf(record.sample) ?? "";
@@ -107,7 +113,7 @@ function caseOf({ record, page, name }) {
     status: record.status,
     type: leading ? settings.fullNames[leading.type] : "",
     probability: leading?.probability ?? -1,
-    flags: record.flags.map((flag) => flag.text).join("; "),
+    flags: flagsOf(record),
   };
   const row = Object.assign(fromTemplate("case"), { className: record.status });
   const texts = {
