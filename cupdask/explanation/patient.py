@@ -5,6 +5,7 @@ the median type instead. The members' `contributions` are added under their weig
 stack puts under each member's probabilities, so the effects need not add up exactly to the answer.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -25,7 +26,7 @@ from cupdask.modalities.dna.gene_places import GenePlaces
 from cupdask.modalities.findings.listing import ALWAYS_DRIVERS, FIELDS, Lister
 from cupdask.modalities.findings.modality import Listed
 from cupdask.modalities.modality import Effects
-from cupdask.modalities.pathology.knowledge import rows_by_class, telling_stains
+from cupdask.modalities.pathology.knowledge import defining_alterations, rows_by_class, telling_stains
 from cupdask.modalities.pathology.modality import PATHOLOGY, Pathology
 from cupdask.models.background import Background
 from cupdask.models.model import Model
@@ -268,7 +269,7 @@ def _fits_its_gene(listed: pd.DataFrame, modality: Listed) -> pd.Series:
 def driver_names(model: Model, evidence: Evidence, from_files: BoolArray, leading: IntArray) -> dict[int, list[str]]:
     """By each sample's row: the findings that were typed in, and then the drivers of those `from_files`."""
     names: dict[int, list[str]] = {}
-    for row, *finding in evidence.records_of(FINDINGS)[["row", *FIELDS]].to_numpy():
+    for row, *finding in _typed(model, evidence, leading)[["row", *FIELDS]].to_numpy():
         names.setdefault(row, []).append(finding_name(Alteration(*finding)))
     codons = model.listed.featuriser.codons if model.listed else {}
     for row, *finding in _drivers(model, evidence, leading)[["row", *FIELDS]].to_numpy() if from_files.any() else ():
@@ -277,14 +278,34 @@ def driver_names(model: Model, evidence: Evidence, from_files: BoolArray, leadin
     return {row: list(dict.fromkeys(found)) for row, found in names.items()}
 
 
+def _typed(model: Model, evidence: Evidence, leading: IntArray) -> pd.DataFrame:
+    """The typed findings but the silent ones. Those that define a diagnosis come first, and then the commonest."""
+    listed = evidence.records_of(FINDINGS)
+    listed = listed[listed["event"] != "silent"]
+    if listed.empty or not model.listed:
+        return listed
+    defining = defining_alterations(evidence)
+    defines = [
+        any({gene, partner or gene} <= set(re.split("::| ", one.name)) for one in defining.get(row, ()))
+        for row, gene, partner in listed[["row", "gene", "partner"]].to_numpy()
+    ]
+    how_common = _how_common(listed, model.listed, model.listed.featuriser.columns.genes != "", leading)
+    return listed.iloc[np.lexsort((-how_common, ~np.array(defines)))]
+
+
+def _how_common(listed: pd.DataFrame, modality: Listed, counts: BoolArray, leading: IntArray) -> FloatArray:
+    """Each finding's share in all cancers plus that in its sample's `leading` class, over the columns that `counts`."""
+    shares = (modality.usual[:, None] + np.nan_to_num(modality.carried)) * counts[:, None]
+    return (modality.featuriser.by_finding(listed) @ shares)[np.arange(len(listed)), leading[listed["row"]]]
+
+
 def _drivers(model: Model, evidence: Evidence, leading: IntArray) -> pd.DataFrame:
     """Those come first that are commonest in cancers, and in each sample's `leading` class."""
     hot_spots = [key for block in (model.dna.hot_spots if model.dna else ()) for key in block.keys.tolist()]
     if model.listed:
         listed, featuriser = model.listed.drivers(evidence, hot_spots), model.listed.featuriser
         is_exact = ~np.isin(featuriser.columns.kinds, ["mutated", "stretch", "event", "exchange"])
-        shares = (model.listed.usual[:, None] + np.nan_to_num(model.listed.carried)) * is_exact[:, None]
-        how_common = (featuriser.by_finding(listed) @ shares)[np.arange(len(listed)), leading[listed["row"]]]
+        how_common = _how_common(listed, model.listed, is_exact, leading)
         listed = listed.assign(how_common=how_common)
         listed = listed[((how_common > 0) & _fits_its_gene(listed, model.listed)) | listed["key"].isin(hot_spots)]
     else:

@@ -4,6 +4,7 @@ import gzip
 import random
 import re
 
+import pandas as pd
 import pytest
 
 from cupdask.errors import InputError
@@ -192,3 +193,22 @@ def test_an_unused_tmb_has_the_one_cause_that_applies(served, files):
 def test_a_differential_that_is_not_understood_needs_no_terminal_to_mend(served):
     with pytest.raises(InputError, match="such as lung, or one of the model's types, or 'other'"):
         served.answers({"finding": ["KRAS G12C"], "consider": ["xyzzy"]}, 1)
+
+
+def test_findings_that_define_a_diagnosis_come_first_then_the_commonest_and_no_silent_one(served):
+    text = report_text(served, finding=["AXL I383T", "IRS2 silent", "NPM1 W288fs", "TP53 R175H"])
+    assert "Findings given NPM1 W288fs TP53 R175H AXL I383T What was measured" in text
+
+
+def test_the_report_explains_what_may_seem_to_differ_from_the_input(served):
+    text = report_text(served, finding=["MET exon 14 skipping", "EGFRvIII", "BRCA2 S1982fs germline"])
+    assert "1 line, not listed, to keep inherited variants private" in text
+    assert "includes exon 14 skipping. A “rearrangement” lies within one gene, as EGFRvIII does." in text
+    assert "so one left out may be likelier" in text
+
+
+@pytest.mark.parametrize(("ref", "alt"), [("AC", "TT"), ("A", "T")])
+def test_more_mutations_than_rows_are_explained(served, ref, alt):
+    row = {"sample": "P", "gene": "BRAF", "chromosome": "7", "position": 140453136, "ref": ref, "alt": alt}
+    text = report_text(served, mutations=pd.DataFrame([row]), assay="IMPACT410")
+    assert ("counts as one mutation for each base" in text) == (len(ref) > 1)

@@ -25,7 +25,17 @@ from cupdask.evidence.kinds import (
     SEGMENTS,
     words_for,
 )
-from cupdask.evidence.ledger import IMPLAUSIBLE, LEFT_OUT, NOT_UNDERSTOOD, USED, Entry, Fate, entries_by_sample
+from cupdask.evidence.ledger import (
+    GERMLINE,
+    IMPLAUSIBLE,
+    LEFT_OUT,
+    MAY_BE_INHERITED,
+    NOT_UNDERSTOOD,
+    USED,
+    Entry,
+    Fate,
+    entries_by_sample,
+)
 from cupdask.evidence.views import DNA
 from cupdask.explanation.patient import Cases, Explanation, Reason, mutation_rates
 from cupdask.modalities.clinical.modality import SHEET_COLUMNS
@@ -54,6 +64,12 @@ _ROWS = 2000
 _MOST_NAMED = 6
 _ORDER = (NOT_UNDERSTOOD, USED, IMPLAUSIBLE, LEFT_OUT)
 _UNITS = {EXPRESSION: "gene", COPY_NUMBER: "gene", SBS96: "channel", ID83: "channel"}
+# By a part of a finding's name, what a laboratory may have called it instead
+_GLOSSES = {
+    "MET splice site": "“MET splice site” includes exon 14 skipping.",
+    " rearrangement": "A “rearrangement” lies within one gene, as EGFRvIII does.",
+}
+_SPLIT_SUBSTITUTIONS = "A substitution of several bases counts as one mutation for each base."
 
 
 @dataclass(frozen=True)
@@ -141,7 +157,7 @@ class PatientReports:
             prediction_set=[self._names[number] for number in order if predictions.sets[row, number]],
             drivers=self._drivers.get(row, []),
             is_typed=is_typed,
-            ledger=ledger_lines(self._ledgers[row]),
+            ledger=ledger_lines(self._ledgers[row], spectrum.n_calls if spectrum else 0),
             used_dna=Dna.source in alone,
             mutation_rate=self._mutation_rate(row),
             spectrum=spectrum,
@@ -287,18 +303,20 @@ class Line:
 class LedgerLines:
     """What a page says of a ledger.
 
-    `as_given` has the findings that were read in their own words, as a lab report's all are. `typed` has a line for
-    each other one. `files` has, for each other kind of evidence, a line for each reason.
+    `as_given` has the findings whose only text is their reading, as a lab report's all are. `typed` has a line for
+    each other one. `files` has, for each other kind of evidence, a line for each reason. `glosses` explain where
+    these may seem to differ from the input.
     """
 
     as_given: list[str]
     typed: list[Line]
     files: dict[str, list[Line]]
     n_unused: int
+    glosses: list[str]
 
 
-def ledger_lines(entries: Sequence[Entry]) -> LedgerLines:
-    """Word one sample's ledger."""
+def ledger_lines(entries: Sequence[Entry], n_mutations: int) -> LedgerLines:
+    """Word the ledger of one sample, in which the model found `n_mutations`."""
     as_given, typed, by_reason = [], [], dict[tuple[str, Fate, str], list[Entry]]()
     for entry in sorted(entries, key=lambda entry: _ORDER.index(entry.fate)):
         if entry.kind == FINDINGS and entry.fate == USED and entry.text and entry.text == entry.read_as:
@@ -312,14 +330,18 @@ def ledger_lines(entries: Sequence[Entry]) -> LedgerLines:
         count = counted(sum(entry.count for entry in alike), _UNITS.get(kind, "row"))
         outcome = f"{count} read" if fate == USED else f"{count} left out ({reason})"
         files.setdefault(words_for(kind), []).append(Line(fate, _names(alike), outcome))
-    return LedgerLines(as_given, typed, files, sum(entry.count for entry in entries if entry.fate != USED))
+    glosses = [gloss for part, gloss in _GLOSSES.items() if any(part in (one.read_as or one.text) for one in entries)]
+    if 0 < sum(entry.count for entry in by_reason.get((MUTATIONS, USED, ""), ())) < n_mutations:
+        glosses.append(_SPLIT_SUBSTITUTIONS)
+    return LedgerLines(as_given, typed, files, sum(entry.count for entry in entries if entry.fate != USED), glosses)
 
 
 def _typed_line(entry: Entry) -> Line:
     outcome = {USED: entry.read_as, NOT_UNDERSTOOD: f"Not understood, {entry.reason}"}.get(
         entry.fate, f"Left out: {entry.reason}"
     )
-    return Line(entry.fate, entry.text or f"{counted(entry.count, 'line')}, not shown", outcome)
+    withheld = ", not listed, to keep inherited variants private" * (entry.reason in (GERMLINE, MAY_BE_INHERITED))
+    return Line(entry.fate, entry.text or counted(entry.count, "line") + withheld, outcome)
 
 
 def _names(entries: Sequence[Entry]) -> str:
