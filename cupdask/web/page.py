@@ -52,6 +52,14 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "histology": "squamous cell carcinoma",
     },
 }
+_SHEET = {
+    "sample": "S27-103",
+    "sex": "F",
+    "age": "67",
+    "biopsy_site": "liver",
+    "histology": "adenocarcinoma",
+    "consider": "pancreas; colon",
+}
 
 
 def page(facts: dict[str, Any]) -> str:
@@ -69,5 +77,11 @@ def page(facts: dict[str, Any]) -> str:
         loader=PackageLoader("cupdask.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     return environment.get_template("page.html").render(
-        model=facts, options=TEXTS, for_script=for_script, limits=limits, version=__version__, labels=labels
+        model=facts,
+        options=TEXTS,
+        for_script=for_script,
+        limits=limits,
+        version=__version__,
+        labels=labels,
+        sheet=_SHEET,
     )

@@ -45,7 +45,7 @@ def _report(model: ServedModel, request: Request) -> Iterator[Event]:
 
 def _batch(model: ServedModel, request: Request) -> Iterator[Event]:
     answers = _read(model, request, limits.SAMPLES)
-    yield {"result": {"total": len(answers.samples.ids), "notes": answers.notes}}
+    yield {"result": {"total": len(answers.samples.ids), "notes": answers.notes, "unlisted": answers.unlisted}}
     for made in answers.reports_and_archive():
         yield {"result": {"archive": base64.b64encode(made).decode()} if isinstance(made, bytes) else made}
 

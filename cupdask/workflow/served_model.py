@@ -67,6 +67,11 @@ class Answers:
         """What the command line would print about the inputs."""
         return self.samples.plan.notes if self.samples.plan else ()
 
+    @property
+    def unlisted(self) -> Sequence[str]:
+        """The aliases of the lab reports that were left out, as they are named after no sample of the sheet."""
+        return self.samples.plan.staged.reports.unlisted if self.samples.plan else ()
+
     def records(self) -> list[Record]:
         """Each sample's line of predictions.jsonl."""
         return [record for _, _, lines in self._blocks() for record in lines]

@@ -1,5 +1,7 @@
 """The page, in Chromium. No test rests on which type the model names."""
 
+import csv
+import hashlib
 import json
 import os
 import re
@@ -291,6 +293,10 @@ def test_many_lab_reports_are_listed_by_their_files_on_the_screen_alone(page, tm
     with zipfile.ZipFile(saved(page, "Download all", tmp_path)) as archive:
         texts = [name + archive.read(name).decode() for name in archive.namelist()]
     assert set(page.locator(".cases tbody button").all_inner_texts()) == {name for name, _ in reports}
+    key = saved(page, "Save the key, with file names", tmp_path).read_text("utf-8-sig")
+    assert {row["alias"]: row["file"] for row in csv.DictReader(key.splitlines())} == {
+        f"lab-{hashlib.sha256(text.encode()).hexdigest()[:12]}": name for name, text in reports
+    }
     page.emulate_media(media="print")
     texts.append(page.locator("body").inner_text())
     page.emulate_media(media="screen")
@@ -299,6 +305,26 @@ def test_many_lab_reports_are_listed_by_their_files_on_the_screen_alone(page, tm
     page.emulate_media(media="print")
     texts.append(page.locator("body").first.inner_text())
     assert not [word for word in labs.PERSONAL for text in texts if word in text]
+
+
+def test_the_blank_sheet_is_read_and_a_lab_report_that_it_does_not_match_is_named_on_the_screen(page, tmp_path):
+    page.get_by_role("link", name="A week's cases").click()
+    sheet = saved(page, "Save a blank sheet", tmp_path).read_text()
+    sheet += "S1,F,67,liver,adenocarcinoma,lung; colon\nS2,M,50,,,\n"
+    reports = [["S1_report.xml", labs.foundation(labs.LUNG)], [f"{labs.NAME}_S2.json", labs.tempus_3(labs.LUNG)]]
+    page.locator("#week-view").evaluate(DROP, [*reports, ["sheet.csv", sheet]])
+    button(page, "Answer for all").click()
+    expect(page.locator("#tally")).to_contain_text("1 refused")
+    expect(page.get_by_text(f"Not used: {labs.NAME}_S2.json. Begin each")).to_be_visible()
+    expect(page.locator("#key")).to_be_hidden()
+    saved(page, "Download all", tmp_path)
+    page.emulate_media(media="print")
+    assert labs.NAME not in page.locator("body").inner_text()
+    page.emulate_media(media="screen")
+    button(page, "S1").click()
+    expect(page.locator(".report header")).to_contain_text(
+        re.compile("Age 67.*liver.*adenocarcinoma.*Colorectal", re.S)
+    )
 
 
 def test_each_view_fits_a_phone_and_names_its_controls(page, server):

@@ -11,10 +11,11 @@ const form = view.querySelector("form");
 const files = new Files(view);
 const pane = new AnswerPane(view.querySelector(".answer"));
 const [tally, search, status] = ["tally", "search", "status"].map((id) => document.getElementById(id));
+const [unlisted, keyOffer] = ["unlisted", "key"].map((id) => document.getElementById(id));
 const progress = view.querySelector("progress");
 const button = (name) => view.querySelector(`[data-do=${name}]`);
 
-let cases = []; // each has its `page` and its `name`, its table `row`, and the `cells` to sort and filter by
+let cases = []; // each has its `page` and its `name`, a lab report's `alias`, its `row`, and `cells` to sort by
 let archive = null; // the zip file of them all, which comes last
 let isDownloaded = false;
 let opened = null;
@@ -37,6 +38,7 @@ async function run() {
   const { signal } = (asking = new AbortController());
   pane.show("table");
   pane.showNotes([]);
+  showUnlisted([]);
   pane.element.focus();
   showProgress("Reading the files…");
   try {
@@ -47,6 +49,7 @@ async function run() {
       for (const event of events) {
         if (event.detail) throw new Refusal(event.detail);
         if (event.notes) showNotes(event.notes);
+        if (event.unlisted) showUnlisted(event.unlisted);
         if (event.record) cases.push(caseOf(event));
         total ??= event.total;
         archive ??= event.archive;
@@ -67,9 +70,22 @@ async function run() {
 
 /** Many notes are folded, since they would push the table off the screen. */
 function showNotes(notes) {
-  pane.showNotes(notes);
+  pane.showNotes(notes.map((note) => files.withNames(note)));
   const folder = Object.assign(view.querySelector(".on-input"), { open: notes.length <= MOST_OPEN_NOTES });
   folder.firstElementChild.textContent = `${notes.length} note${notes.length > 1 ? "s" : ""} on how the files were read`;
+}
+
+/** A lab report that was left out is never folded away, since its patient's row is refused for want of it. */
+function showUnlisted(aliases) {
+  const names = files.withNames(aliases.join(", "));
+  unlisted.textContent = `Not used: ${names}. Begin each lab report's file name with its sample's id in the sheet.`;
+  unlisted.hidden = !aliases.length;
+}
+
+/** For a spreadsheet. A cell that it would run as a formula gets a leading apostrophe. */
+function saveTable(name, rows) {
+  const quoted = (cell) => `"${cell.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  save(name, `\ufeff${rows.map((row) => `${row.map(quoted).join(",")}\r\n`).join("")}`, "text/csv");
 }
 
 function counted() {
@@ -95,6 +111,7 @@ function showProgress(words, total) {
   else progress.removeAttribute("value");
   progress.hidden = button("stop").hidden = Boolean(archive);
   button("download").hidden = !archive;
+  keyOffer.hidden = !archive || !cases.some(({ alias }) => alias);
   view.querySelector(".filters").hidden = view.querySelector(".cases").hidden = !cases.length;
   say(words);
 }
@@ -125,7 +142,7 @@ function caseOf({ record, page, name }) {
     ".flags": cells.flags,
   };
   for (const [selector, text] of Object.entries(texts)) row.querySelector(selector).textContent = text;
-  const one = { page, name, row, cells, words: Object.values(texts).join(" ").toLowerCase() };
+  const one = { page, name, alias: file && record.sample, row, cells, words: Object.values(texts).join(" ").toLowerCase() };
   row.querySelector("button").addEventListener("click", () => {
     open(one);
     button("back").focus();
@@ -214,6 +231,11 @@ onButtons(view, {
     save("cupdask-answers.zip", bytes, "application/zip");
     isDownloaded = true;
   },
+  key() {
+    const rows = cases.filter(({ alias }) => alias).map(({ alias, cells }) => [alias, cells.sample]);
+    saveTable("cupdask-key-with-file-names.csv", [["alias", "file"], ...rows]);
+  },
+  blank: () => saveTable("sheet.csv", [[...view.querySelectorAll("#example-sheet th")].map((th) => th.textContent)]),
   back,
   previous: () => step(-1),
   next: () => step(1),
