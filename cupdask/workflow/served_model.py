@@ -82,8 +82,9 @@ class Answers:
         The command for the `screen` also names lab reports' files, which no saved result does. An `unticked` line may
         hold anything, such as a name, so the page gets the findings that were read from it, and never its text.
         """
-        readings = [read_finding(line) for line in unticked]
-        omitted = tuple(dict.fromkeys(finding_name(finding) for one in readings for finding in one.findings))
+        readings, symbols = [read_finding(line) for line in unticked], self.predictor.saved.translations.symbols
+        findings = [with_symbols(finding, symbols) for one in readings for finding in one.findings]
+        omitted = tuple(dict.fromkeys(map(finding_name, findings)))
         n_unread = sum(bool(one.fault) for one in readings)
         command, on_screen = self._command(hide_names=True), self._command(hide_names=False)
         pages, _, lines = next(self._blocks(command=command, omitted=omitted, n_unread=n_unread))
