@@ -171,9 +171,9 @@ def test_a_refusal_gives_its_cause_apart_from_its_notes(served):
 
 def test_a_refusal_names_the_alteration_that_stops_the_call(served):
     breast = ["PIK3CA H1047R", "GATA3 frameshift", "CDH1 Q23*"]
-    text = report_text(served, finding=[*breast, "ETV6::NTRK3", "BRD4::NUTM1"], sex="F")
+    text = report_text(served, finding=[*breast, "ETV6::NTRK3", "SS18::SSX1"], sex="F")
     assert "ETV6::NTRK3 fusion points to" in text
-    assert "Why: The BRD4::NUTM1 fusion stops the call." in text
+    assert "Why: The SS18::SSX1 fusion stops the call." in text
 
 
 def test_fusions_alone_are_refused_with_a_remedy_and_a_defining_one_heads_the_report(served, write):

@@ -99,7 +99,7 @@ def verdict(
     ledger: Sequence[Entry],
 ) -> Verdict:
     """What a page says first of one sample, which has these defining `alterations` and this `ledger`."""
-    flags = predictions.flags_of(row)
+    flags: tuple[Flag, ...] = predictions.flags.by_sample[row]  # in the order in which they were raised
     others = [flag for flag in flags if flag.code not in DEFINING_FLAGS]
     # Each alteration has its flag, in the same order, unless the model could not score the sample.
     defining = list(zip_longest(alterations, (flag for flag in flags if flag.code in DEFINING_FLAGS)))
