@@ -160,7 +160,7 @@ function listed() {
 
 /** Rows that are in their place stay there, so that a new answer does not take the focus away. */
 function fillTable() {
-  const [body, rows] = [view.querySelector("tbody"), listed().map(({ row }) => row)];
+  const [body, rows] = [view.querySelector(".cases tbody"), listed().map(({ row }) => row)];
   const wanted = new Set(rows);
   for (const row of [...body.rows]) if (!wanted.has(row)) row.remove();
   let next = body.firstElementChild;
@@ -200,7 +200,7 @@ view.querySelector(".filters").addEventListener("input", () => {
   fillTable();
   say(`${listed().length} of ${cases.length} samples shown.`);
 });
-view.querySelector("thead").addEventListener("click", ({ target }) => {
+view.querySelector(".cases thead").addEventListener("click", ({ target }) => {
   const key = target.dataset.sort;
   if (!key) return;
   order = { key, direction: order.key === key ? -order.direction : key === "probability" ? -1 : 1 };
