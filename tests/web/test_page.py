@@ -228,6 +228,7 @@ def test_a_long_lab_report_prints_on_one_sheet(page):
 def test_users_text_stays_text(page):
     text = '<i style="color:red" id=mine>$&</body></i>'
     with_example(page)
+    expect(page.get_by_label("Sample id")).to_have_accessible_description(re.compile("joins all the files"))
     page.get_by_label("Sample id").fill(text)
     expect(page.locator(".report h1")).to_have_text(text)
     page.get_by_label("Histology").fill(text)
