@@ -2,7 +2,9 @@
 
 import gzip
 import random
+import re
 
+import pandas as pd
 import pytest
 
 from cupdask.errors import InputError
@@ -140,3 +142,73 @@ def test_a_file_is_recognised_or_its_problem_is_told(text, option, tmp_path):
 )
 def test_real_files_are_recognised(files, option, data):
     assert {recognise(str(path))["option"] for path in (data / "formats").glob(files)} == {option}
+
+
+def report_text(served, unticked=(), **keywords):
+    page = served.answers(keywords, 1).report(unticked)["page"]
+    return " ".join(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.S).split())
+
+
+def test_unticked_lines_that_are_no_findings_are_only_counted_and_make_no_trial(served):
+    unticked = ["PD-L1 TPS 60% Jane Doe", "Diagnosis: a rash", "DOB: 1/2/1950", "PD-L1 TPS 60%"]
+    report = served.answers({"finding": ["KRAS G12C"]}, 1).report(unticked)
+    assert not re.search("Jane|a rash|1/2/1950|PD-L1|A trial", str(report))
+    assert "Unticked as no finding, and not understood: 3 lines." in report["page"]
+
+
+def test_a_trial_names_the_unticked_findings_as_they_were_read(served):
+    text = report_text(served, ["HER2 amp", "BRCA2 S1982fs germline", "Jane Doe"], finding=["KRAS G12C"])
+    assert "A trial, and not the whole list. Left out on purpose: ERBB2 amplification. " in text
+
+
+def test_a_refusal_gives_its_cause_apart_from_its_notes(served):
+    text = report_text(served, finding=["BRCA2 S1982fs germline", "MSI-High", "TMB 25 mut/Mb"])
+    assert (
+        "Why: None of the findings is one that the model knows. 1 line did not count: germline or not somatic. "
+        "Note: TMB not used: it adds nothing for an MSI-high tumour."
+    ) in text
+
+
+def test_a_refusal_names_the_alteration_that_stops_the_call(served):
+    breast = ["PIK3CA H1047R", "GATA3 frameshift", "CDH1 Q23*"]
+    text = report_text(served, finding=[*breast, "ETV6::NTRK3", "SS18::SSX1"], sex="F")
+    assert "ETV6::NTRK3 fusion points to" in text
+    assert "Why: The SS18::SSX1 fusion stops the call." in text
+
+
+def test_fusions_alone_are_refused_with_a_remedy_and_a_defining_one_heads_the_report(served, write):
+    text = report_text(served, fusions=write("P1.tsv", "sample gene1 gene2", "P1 TMPRSS2 ERG"))
+    assert re.search("TMPRSS2::ERG fusion points to prostate cancer.*Refused.*add the DNA report.*Read Fusions", text)
+
+
+def test_an_unused_tmb_has_the_one_cause_that_applies(served, files):
+    for keywords, cause in (
+        ({"specimen": "plasma"}, "in plasma it is on another scale"),
+        ({"mutations": files["mutations"]}, "the file of mutations shows it already"),
+    ):
+        (record,) = served.records(finding=["KRAS G12C", "TMB 4"], **keywords)
+        assert f"TMB not used: {cause}" in [flag["text"] for flag in record["flags"]]
+
+
+def test_a_differential_that_is_not_understood_needs_no_terminal_to_mend(served):
+    with pytest.raises(InputError, match="such as lung, or one of the model's types, or 'other'"):
+        served.answers({"finding": ["KRAS G12C"], "consider": ["xyzzy"]}, 1)
+
+
+def test_findings_that_define_a_diagnosis_come_first_then_the_commonest_and_no_silent_one(served):
+    text = report_text(served, finding=["AXL I383T", "IRS2 silent", "NPM1 W288fs", "TP53 R175H"])
+    assert "Findings given NPM1 W288fs TP53 R175H AXL I383T What was measured" in text
+
+
+def test_the_report_explains_what_may_seem_to_differ_from_the_input(served):
+    text = report_text(served, finding=["MET exon 14 skipping", "EGFRvIII", "BRCA2 S1982fs germline"])
+    assert "1 line, not listed, to keep inherited variants private" in text
+    assert "includes exon 14 skipping. A “rearrangement” lies within one gene, as EGFRvIII does." in text
+    assert "so one left out may be likelier" in text
+
+
+@pytest.mark.parametrize(("ref", "alt"), [("AC", "TT"), ("A", "T")])
+def test_more_mutations_than_rows_are_explained(served, ref, alt):
+    row = {"sample": "P", "gene": "BRAF", "chromosome": "7", "position": 140453136, "ref": ref, "alt": alt}
+    text = report_text(served, mutations=pd.DataFrame([row]), assay="IMPACT410")
+    assert ("counts as one mutation for each base" in text) == (len(ref) > 1)
