@@ -276,3 +276,19 @@ def test_hot_spots_changes_of_dna_give_the_protein_changes_of_real_tumours(data)
 )
 def test_an_indel_with_one_position_is_as_long_as_its_stated_bases(change, event):
     assert [finding.event for finding in read_finding(f"EGFR c.{change}").findings] == [event]
+
+
+def test_a_footnote_mark_means_clonal_haematopoiesis_only_in_its_genes():
+    assert read_finding("DNMT3A R882H #") == ((), ("clonal haematopoiesis",), "")
+    assert "possible CH" in read_finding("KRAS G12D #").fault
+    assert read_finding("KRAS G12D, DNMT3A R882H #").fault
+
+
+def test_a_gain_of_no_stated_size_is_not_called_small():
+    assert read_finding("MYC gain").left_out == ("a gain that is not shown to be an amplification",)
+
+
+def test_the_advice_for_a_positive_gene_offers_lines_that_are_understood():
+    for line in ("ALK fusion", "ALK positive by IHC"):
+        assert line in read_finding("ALK positive").fault
+        assert not read_finding(line).fault

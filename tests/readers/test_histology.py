@@ -56,7 +56,7 @@ TEXTS = {
     "non-squamous | not adenocarcinoma | negative for melanoma | melanoma (-) | carcinoma vs melanoma | ?lymphoma | "
     "carcinoma/sarcoma | possible sarcoma | rule out lymphoma | ductal carcinoma in situ | squamous papilloma | "
     "small round blue cell tumour | small cell neoplasm | mucinous neoplasm | 8140/0 | 8070/2 | 8720/3 carcinoma | "
-    "1234 | 9999/3 | undifferentiated neoplasm with squamous features | carcinoma with no squamous features | "
+    "1234 | 9999/3 | undifferentiated neoplasm with squamous features | carcinoma; carcinoma excluded | "
     "squamous metaplasia | squamous cells | neuroendocrine differentiation | urothelial cells | "
     "squamous features | sarcoma vs sarcomatoid",
 }
@@ -89,3 +89,21 @@ def test_no_text_raises_and_none_is_read_after_a_negation():
         text = rng.choice([" ", "", "/"]).join(rng.choices(pieces, k=rng.randrange(6)))
         assert histology_of(text) in {*HISTOLOGY_WORDS, None}
         assert histology_of(f"no evidence of {text}") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "histology"),
+    [
+        ("Malignant epithelioid neoplasm", "undifferentiated"),
+        ("Adenocarcinoma, no squamous differentiation", "adenocarcinoma"),
+        ("carcinoma with no squamous or glandular features", "carcinoma"),
+        ("Carcinoma; melanoma and lymphoma excluded", "carcinoma"),
+        ("Carcinoma, melanoma and lymphoma excluded", None),
+        ("Carcinoma; melanoma not excluded", None),
+        ("Carcinoma; melanoma cannot be ruled out", None),
+        ("Carcinoma; malignancy excluded", None),
+        ("no squamous differentiation", None),
+    ],
+)
+def test_a_diagnosis_is_read_beside_what_is_plainly_denied(text, histology):
+    assert histology_of(text) == histology

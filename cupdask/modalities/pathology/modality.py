@@ -28,7 +28,7 @@ from cupdask.modalities.pathology.likelihoods import (
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.readers.clinical.histology import histology_of
 from cupdask.readers.clinical.sheet import specimen_of
-from cupdask.readers.vocabulary import AMPLIFICATION, FUSION, LOSS, MSI, TMB
+from cupdask.readers.vocabulary import AMPLIFICATION, FUSION, GENES_OF_BLOOD, LOSS, MSI, TMB
 
 PATHOLOGY = "pathology"
 DEFINING_FLAGS = "defining_alteration", "against_alteration"
@@ -42,7 +42,6 @@ _DISAGREEMENTS = {
 }
 
 # Genes that ageing blood cells commonly have mutated, and carcinomas seldom as drivers.
-_OF_BLOOD = ("DNMT3A", "TET2", "ASXL1", "PPM1D", "JAK2", "SRSF2", "GNB1", "CBL", "MPL", "CALR", "SH2B3", "ZRSR2")
 _WHY_UNUSED = {
     TMB: "it counts only for tissue that is not MSI-high, and only without a file of mutations",
     MSI: "it counts only without a file of mutations, which shows instability itself",
@@ -201,10 +200,10 @@ def _without_clonal_haematopoiesis(evidence: Evidence, in_plasma: BoolArray) -> 
     """The genes of the mutations that go are kept as records of their own, for the flag."""
     kept, left = {}, []
     for name, table in {MUTATIONS: evidence.calls, FINDINGS: evidence.records.get(FINDINGS)}.items():
-        if table is None or table.empty or not table["gene"].isin(_OF_BLOOD).any():
+        if table is None or table.empty or not table["gene"].isin(GENES_OF_BLOOD).any():
             continue
         is_low = table.get("fraction", 1) < _LOW_FRACTION
-        of_blood = table["gene"].isin(_OF_BLOOD) & (in_plasma[table["row"]] | is_low)
+        of_blood = table["gene"].isin(GENES_OF_BLOOD) & (in_plasma[table["row"]] | is_low)
         if name == FINDINGS:
             of_blood &= ~table["event"].isin([AMPLIFICATION, LOSS, FUSION])
         if of_blood.any():

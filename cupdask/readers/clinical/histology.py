@@ -1,7 +1,8 @@
 """A tumour's coarse histology, from its OncoTree code or from what a pathologist wrote.
 
-Text is read only if every word of it is in the tables here. So a negation, or any other word that might change the
-meaning, leaves the histology unknown. The tables are model-labelled: no pathologist has checked them.
+Text is read only if every word of it is in the tables here. So any word that might change the meaning leaves the
+histology unknown, and so does a negation, unless it is a clause of its own after the diagnosis. The tables are
+model-labelled: no pathologist has checked them.
 """
 
 import re
@@ -59,6 +60,8 @@ _PHRASES = {
     "embryonal carcinoma, nsgct, non seminoma",
     "glial": "glial, glioma, glioblastoma, glioblastoma multiforme, gbm, astrocytoma, oligodendroglioma, gliosarcoma, "
     "ependymoma",
+    "undifferentiated NEOPLASM": "malignant epithelioid neoplasm, malignant epithelioid tumor, "
+    "epithelioid malignant neoplasm, epithelioid malignant tumor, epithelioid malignancy",
     "ANY_CARCINOMA": "carcinoma, ca, nsclc, nscc, non small cell, carcinomatosis",
     "CANCER": "cancer",
     "NEOPLASM": "neoplasm, tumor, malignancy",
@@ -126,6 +129,11 @@ _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _IRRELEVANT = re.compile(r"\bicd-?o(?:-?3)?\b|\bgleason(?: score)?[\d +=()]*|\bc\d\d(?:\.?\d)?\b")
 _DOUBT = re.compile(r"\b(?:or|vs|versus|favou?r(?:s|ing)?|probabl[ey]|possibl[ey]|(?:most )?likely|suggestive of)\b")
 _FEATURES = re.compile(r"\b(?:with|showing)\b(.*?)\b(?:features|differentiation|morphology|pattern|metaplasia)\b")
+# A comma does not set off what is excluded: "carcinoma, melanoma and lymphoma excluded" may exclude all three.
+_DENIED = re.compile(
+    r"(?:(?:[,;.(] ?|\bwith )no|\bwithout) ([^,;.]+?) (?:features|differentiation|component)\b"
+    r"|[;.(]([^;.(]+?) (?:(?:is|are|was|were) )?(?:excluded|ruled out)(?=[;.)]|$)"
+)
 
 
 def histology_of_code(code: str) -> str | None:
@@ -165,6 +173,17 @@ def histology_of(text: str) -> str | None:
         return text
     text = re.sub("[\N{HYPHEN}-\N{EM DASH}]", "-", text)
     text = _STAINS.sub("", text)
+    denied = [_terms(re.sub(r"\bn?or\b", "and", "".join(clause))) for clause in _DENIED.findall(text)]
+    histology = _affirmed_class(_DENIED.sub(" ", text))
+    # What is denied must be understood, and be some other kind of tumour.
+    are_others = (
+        terms and terms - {"NEOPLASM", "CANCER"} and histology not in {*terms, _class_of(terms)} for terms in denied
+    )
+    return histology if all(are_others) else None
+
+
+def _affirmed_class(text: str) -> str | None:
+    """The class of a text in lower case that denies nothing."""
     # "Urothelial carcinoma with squamous differentiation" is urothelial, so such a clause only has to be understood.
     features = [_terms(clause) for clause in _FEATURES.findall(text)]
     diagnosis, *alternatives = map(_terms, _DOUBT.split(_FEATURES.sub(" ", text)))

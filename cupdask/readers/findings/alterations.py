@@ -18,7 +18,18 @@ from cupdask.readers.findings.fractions import stated_fractions
 from cupdask.readers.findings.grammar import Clause, Name, clauses_of
 from cupdask.readers.findings.tokens import NotUnderstoodError, Token, is_stain, symbols_of, tokens_of
 from cupdask.readers.text.cells import name_key
-from cupdask.readers.vocabulary import AMPLIFICATION, FUSED_LAST, FUSION, HIGH, LOSS, MARKER, MUTATION, POSITIVE, TMB
+from cupdask.readers.vocabulary import (
+    AMPLIFICATION,
+    FUSED_LAST,
+    FUSION,
+    GENES_OF_BLOOD,
+    HIGH,
+    LOSS,
+    MARKER,
+    MUTATION,
+    POSITIVE,
+    TMB,
+)
 
 LONGEST_LINE = 1000
 
@@ -101,6 +112,8 @@ def read_finding(line: str) -> LineReading:
         return LineReading((finding,))
     if _HEADING.fullmatch(name_key(line)):
         return LineReading(left_out=(words.HEADING,))
+    if "#" in line:
+        return _with_footnote(line)
     findings: list[Alteration] = []
     left_out: list[str] = []
     try:
@@ -156,6 +169,16 @@ def may_deny_others(line: str, others: Collection[Alteration]) -> bool:
         return True
     has_mutation = any(one.event not in (AMPLIFICATION, LOSS, FUSION) for one in others)
     return has_mutation and events <= {MUTATION, "variant"} and Token("NO", "no") not in tokens
+
+
+def _with_footnote(line: str) -> LineReading:
+    """Foundation Medicine marks possible clonal haematopoiesis with "#". Beside other findings it may mean anything."""
+    match read_finding(line.replace("#", " ")).findings:
+        case (finding,) if finding.is_mutation and finding.gene in GENES_OF_BLOOD:
+            return LineReading(left_out=(words.OF_BLOOD,))
+    return LineReading(
+        fault="the sign '#' is not understood: write 'possible CH' if its footnote says so, or else leave it out"
+    )
 
 
 def _gene_and_change(line: str) -> Alteration | None:
@@ -366,7 +389,10 @@ def _read(statement: _Statement) -> LineReading:
     findings = [finding for subject in statement.subjects for finding in _findings(subject, statement, said, events)]
     left_out = tuple(dict.fromkeys(event for event, _ in events if not is_finding(event)))
     if not findings and not left_out:
-        raise NotUnderstoodError(f"say what happened to the gene, as in '{first} mutation' or '{first} amplification'")
+        raise NotUnderstoodError(
+            f"say what happened to the gene, as in '{first} mutation', '{first} amplification' or '{first} fusion', "
+            f"or for a stain '{first} positive by IHC'"
+        )
     return LineReading(tuple(findings), left_out)
 
 
