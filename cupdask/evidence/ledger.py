@@ -23,6 +23,10 @@ GERMLINE = "germline or not somatic"
 
 REPEATED = "the row repeats another"
 
+# The reasons for which a lab report's biopsy site and age are not used.
+NO_SITE = "it is not one known site, or it may give a diagnosis"
+NO_AGE = "a date is incomplete or does not begin with its year"
+
 # A lab report with an entry for one of these reasons is flagged.
 MAY_BE_INHERITED = "may be inherited, as no normal or trace tells"
 INCOMPLETE = "the lab report shows that findings may be missing"

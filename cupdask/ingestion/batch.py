@@ -17,7 +17,7 @@ from cupdask.cohort.store import Cohort
 from cupdask.cohort.translations import Translations
 from cupdask.errors import InputError, counted, some_of
 from cupdask.evidence.kinds import EXPRESSION, KINDS, LEDGER, MUTATIONS, Kind, words_for
-from cupdask.evidence.ledger import NOT_UNDERSTOOD, REPEATED
+from cupdask.evidence.ledger import INCOMPLETE, NO_AGE, NO_SITE, NOT_UNDERSTOOD, REPEATED
 from cupdask.ingestion.input_files import InputFiles, Staged
 from cupdask.ingestion.lab_reports import LabFile, with_reported_cells
 from cupdask.ingestion.listing import Listing, found_samples, sheet_source
@@ -33,6 +33,12 @@ from cupdask.readers.text.header import match_columns
 
 _MOST_LINES_NAMED = 200
 _MOST_NARROW_GENES = 4096
+# A lab report's ledger has entries that are no rows of evidence. By reason, the verb and the noun that count them.
+_OTHER_ENTRIES = {
+    INCOMPLETE: ("Found", "quality warning"),
+    NO_SITE: ("Left out", "biopsy site"),
+    NO_AGE: ("Left out", "age"),
+}
 
 
 @dataclass(frozen=True)
@@ -242,7 +248,7 @@ def _match_samples(sheet: pd.DataFrame, staged: Staged, source: str) -> list[str
 def _ledger_notes(staged: Staged, sheet: pd.DataFrame, may_refuse: bool) -> list[str]:
     """Notes on the records that were not used. Lines that were not understood stop all but a batch of predictions."""
     notes = [
-        f"Left out {counted(count, 'row')} of {words_for(kind)}: {reason}."
+        _left_out_note(kind, reason, count)
         for kind, counts in staged.left_out.items()
         for reason, count in counts.most_common()
     ]
@@ -264,6 +270,13 @@ def _ledger_notes(staged: Staged, sheet: pd.DataFrame, may_refuse: bool) -> list
     if not may_refuse:
         raise InputError(f"{subject} not understood:\n{listed}")
     return [*notes, f"{subject} not understood, and those patients are refused:\n{listed}"]
+
+
+def _left_out_note(kind: str, reason: str, count: int) -> str:
+    if reason in _OTHER_ENTRIES:
+        verb, noun = _OTHER_ENTRIES[reason]
+        return f"{verb} {counted(count, noun)}: {reason}."
+    return f"Left out {counted(count, 'row')} of {words_for(kind)}: {reason}."
 
 
 def _may_name_nobody(kind: str, staged: Staged) -> bool:

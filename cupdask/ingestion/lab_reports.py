@@ -48,7 +48,6 @@ _FILES_PER_TASK = 50
 _HEAD_BYTES = 1 << 12
 _WITHOUT_DNA = "the test did not look for mutations, so only its fusions count"
 _ALIASES = "Each lab report is called lab- and the start of its sha256sum, since file names often identify patients."
-_NO_SITE = "it is not one known site, or it may give a diagnosis"
 _DIAGNOSIS = re.compile(
     r"oma\b|cancer|neoplas|malignan|metastatic|tumou?r|primary|origin|leuka?emia|history|suspect|\?|"
     r"\b(ca|adeno(ca)?|hx|from|n?sclc|[hrst]cc|crc|i[dl]c|gist|ne[ct]|pdac|gbm)\b",
@@ -256,7 +255,7 @@ def _keep_known_site(report: LabReport) -> None:
     site = site_name(report.site)
     is_site = site in _SITES and not _DIAGNOSIS.search(report.site)
     if not is_site and not is_missing(report.site):
-        report.leave_out(_NO_SITE, name="Biopsy site")
+        report.leave_out(ledger.NO_SITE, name="Biopsy site")
     report.site = site.replace("_", " ") * is_site
 
 

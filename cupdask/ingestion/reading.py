@@ -152,7 +152,7 @@ def _listed_by_option(sheet: pd.DataFrame, options: Iterable[str]) -> dict[str, 
 class StagedRecords:
     """`files` has what each file said of itself, without its rows. Their ledgers keep only what needs a message.
 
-    `left_out` counts the rows that were left out, by reason.
+    `left_out` counts the listed samples' rows that were left out, by reason.
     """
 
     kind: Kind
@@ -187,6 +187,9 @@ def stage_record_files(kind: Kind, files: Mapping[str, Hints], scratch: str | No
             staged.pieces += stage_records(pd.concat(waiting), scratch, reading.listed[kind.option])
             staged.ledger += stage_ledgers(kind.name, ledgers, scratch, reading.listed[kind.option])
             entries = pd.concat(ledgers)
+            if (listed := reading.listed[kind.option]) is not None:
+                codes, ids_in_files = pd.factorize(entries["sample"])
+                entries = entries[(listed.get_indexer(ids_in_files) >= 0)[codes]]
             staged.left_out += counts_by_reason(entries[entries["fate"] == LEFT_OUT])
             waiting, ledgers = [], []
     return staged

@@ -301,3 +301,20 @@ def test_a_pdf_alone_says_what_to_ask_for(model, tmp_path):
     for given in (tmp_path, tmp_path / "P1.pdf"):
         with pytest.raises(InputError, match=r"is a PDF.*Ask the laboratory for the report's XML or JSON"):
             model.predict(lab_report=given)
+
+
+@pytest.mark.parametrize("coding", [{"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": "C16.0"}, {"code": "1020"}])
+def test_a_site_that_is_only_a_code_is_listed_as_not_used(tmp_path, coding):
+    path = save(tmp_path, "fhir_json")
+    bundle = json.loads(path.read_text())
+    bundle["entry"][4]["resource"]["collection"]["bodySite"] = {"coding": [coding]}
+    path.write_text(json.dumps(bundle))
+    row, notes = ingested(tmp_path, lab_report=path)
+    assert row["biopsy_site"] == ""
+    assert "Left out 1 biopsy site" in notes
+
+
+def test_a_quality_warning_is_not_counted_as_a_finding(tmp_path):
+    path = save(tmp_path, "foundation")
+    path.write_text(path.read_text().replace('"Pass"', '"Qualified"'))
+    assert "Found 1 quality warning: the lab report shows" in ingested(tmp_path, lab_report=path)[1]

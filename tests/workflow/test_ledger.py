@@ -116,3 +116,9 @@ def test_markers_that_contradict_each_other_in_two_files_are_left_out(tmp_path):
         ("used", "TMB 30", "TMB 30 per megabase"),
         ("used", "TMB high", "TMB high"),
     }
+
+
+def test_a_note_counts_only_the_rows_of_the_sheets_samples(tmp_path):
+    findings = pd.DataFrame({"sample": ["P1", "P1", "P2"], "finding": ["KRAS G12D", "MYC gain", "MYC gain"]})
+    notes = cupdask.ingest(tmp_path / "cohort", findings=findings, samples=pd.DataFrame({"sample": ["P1"]})).notes
+    assert "Left out 1 row of findings: a gain that is not shown to be an amplification." in notes

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from cupdask.evidence.ledger import GERMLINE, INCOMPLETE
+from cupdask.evidence.ledger import GERMLINE, INCOMPLETE, NO_SITE
 from cupdask.readers.clinical.sheet import specimen_of
 from cupdask.readers.findings import words
 from cupdask.readers.laboratories.documents import Document, Node, several_patients
@@ -219,6 +219,8 @@ def _add_details(report: LabReport, by_kind: dict[str, list[_Resource]], variant
     site = specimen.first("collection/bodySite")
     is_diagnosis = any("icd" in system.text().lower() for system in site.all("coding/system"))
     report.set_site("" if is_diagnosis else site.text("coding/display", "text"), bool(specimens) and not tissues)
+    if not report.site and any(one.all("collection/bodySite") for one in tissues):
+        report.leave_out(NO_SITE, name="Biopsy site")
     dates = [specimen.text("collection/collectedDateTime", "collection/collectedPeriod/start", "receivedTime")]
     dates += [one.node.text("effectiveDateTime", "issued") for one in by_kind["DiagnosticReport"]]
     for patient in by_kind["Patient"]:

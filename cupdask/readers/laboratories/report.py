@@ -133,7 +133,7 @@ class LabReport:
             years = day.year - birth.year - ((day.month, day.day) < (birth.month, birth.day))
             self.age = str(years) if 0 <= years <= OLDEST else ""
         elif not is_missing(born) and any(dates):
-            self.leave_out("a date is incomplete or does not begin with its year", name="Age")
+            self.leave_out(ledger.NO_AGE, name="Age")
 
     def set_site(self, site: str, is_liquid: bool = False) -> None:
         """Blood is no biopsy site: a test of it reads the plasma."""
