@@ -11,6 +11,7 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import combinations_with_replacement
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ from cupdask.errors import InputError, some_of
 from cupdask.evidence import ledger
 from cupdask.evidence.kinds import FINDINGS, FUSIONS, KINDS, LAB_REPORT
 from cupdask.ingestion.reading import Reading, StagedRecords
+from cupdask.ingestion.same_patient import Traits, mix_up
 from cupdask.readers.findings.tables import finding_name, with_symbols
 from cupdask.readers.fusions import sorted_pair
 from cupdask.readers.laboratories.documents import MOST_BYTES_OF_JSON, NoLabReportError
@@ -88,7 +90,8 @@ class StagedReports:
     """Some reports' evidence in the scratch folder, and by sample what each of its reports says for the sheet.
 
     `unreadable` has the message for each file that cannot be read, and `others` for each that is no lab report.
-    The `unlisted` files are of no sample of the sheet.
+    The `unlisted` files are of no sample of the sheet. `mix_ups` has a message for each sample whose reports seem to be
+    of different patients.
     """
 
     evidence: list[StagedRecords | StagedCalls] = field(default_factory=list)
@@ -96,6 +99,7 @@ class StagedReports:
     unreadable: dict[LabFile, str] = field(default_factory=dict)
     others: dict[LabFile, str] = field(default_factory=dict)
     unlisted: list[LabFile] = field(default_factory=list)
+    mix_ups: list[str] = field(default_factory=list)
 
     def add(self, other: "StagedReports") -> None:
         self.evidence += other.evidence
@@ -103,6 +107,7 @@ class StagedReports:
             self.cells.setdefault(sample, []).extend(cells)
         self.unreadable |= other.unreadable
         self.others |= other.others
+        self.mix_ups += other.mix_ups
 
 
 def find_lab_files(paths: Sequence[str]) -> list[LabFile]:
@@ -135,18 +140,32 @@ def read_reports(files: Sequence[LabFile], scratch: str | None, reading: Reading
     staged.unlisted = [file for file, ids in samples.items() if not ids]
     if len(staged.unlisted) == len(samples):
         raise InputError(
-            "No lab report is named after a sample of the sheet. Begin each file's name with its sample's id, "
-            "as in P1.xml or P1_report.json, or put it into a folder of that name."
+            "No lab report is named after a sample of the sheet. Put its sample's id, and no other, into each file's "
+            "name, as in P1.xml or report_P1.json, or put it into a folder of that name."
         )
-    wanted = [(file, min(ids)) for file, ids in samples.items() if ids]
-    tasks = [wanted[start : start + _FILES_PER_TASK] for start in range(0, len(wanted), _FILES_PER_TASK)]
+    tasks = _tasks({file: min(ids) for file, ids in samples.items() if ids})
     for result in executor.map(_stage_reports, tasks, scratch, executor.put(reading), stage="Reading lab reports"):
         staged.add(result)
     _require_readable(staged, files)
     for file, ids in samples.items():
         if len(ids) > 1 and file not in staged.others:
             raise InputError(f"The same lab report, {file}, is given for {some_of(sorted(ids))}. Check the files.")
+    if staged.mix_ups:
+        raise InputError("\n".join(sorted(staged.mix_ups)[:_MOST_FILES_NAMED]))
     return staged
+
+
+def _tasks(samples: Mapping[LabFile, str]) -> list[list[tuple[LabFile, str]]]:
+    """A sample's reports share a task, so that they are compared there and no identifier leaves the worker."""
+    by_sample = defaultdict[str, list[tuple[LabFile, str]]](list)
+    for file, sample in samples.items():
+        by_sample[sample].append((file, sample))
+    tasks: list[list[tuple[LabFile, str]]] = []
+    for files in by_sample.values():
+        if not tasks or len(tasks[-1]) >= _FILES_PER_TASK:
+            tasks.append([])
+        tasks[-1] += files
+    return tasks
 
 
 def _samples_of(files: Sequence[LabFile], only: str | None, listed: Container[str] | None) -> dict[LabFile, set[str]]:
@@ -161,8 +180,19 @@ def _samples_of(files: Sequence[LabFile], only: str | None, listed: Container[st
         folder, name = file.path.split("/")[-2:]
         starts = [name[: mark.start()] for mark in re.finditer("[._]|$", name)]
         choices = *reversed(starts), folder, str(file)
-        samples[file].update([choice for choice in choices if choice in listed][:1])
+        found = [choice for choice in choices if choice in listed][:1] or _ids_within(name, listed)
+        samples[file].update(found if len(found) == 1 else ())
     return samples
+
+
+def _ids_within(name: str, listed: Container[str]) -> list[str]:
+    """The ids that stand as whole words in a file's name.
+
+    A hyphen ends no word, since S27-103-2 is not S27-103. A short number may be part of a date, or count copies.
+    """
+    words = list(re.finditer(r"[^\s._,()\[\]]+", name))
+    spans = {name[first.start() : last.end()] for first, last in combinations_with_replacement(words, 2)}
+    return [span for span in spans if span in listed and not re.fullmatch(r"\d{1,4}", span)]
 
 
 def _stage_reports(task: Sequence[tuple[LabFile, str]], scratch: str | None, reading: Reading) -> StagedReports:
@@ -181,6 +211,14 @@ def _stage_reports(task: Sequence[tuple[LabFile, str]], scratch: str | None, rea
         _keep_known_site(report)
         reports[file] = report
         staged.cells.setdefault(sample, []).append(_cells(report))
+    for sample in (sample for sample, cells in staged.cells.items() if len(cells) > 1):
+        traits = {
+            str(file): Traits.of(report, calls.get(file, ()), reading.translations.symbols)
+            for file, report in reports.items()
+            if files[file] == sample
+        }
+        if message := mix_up(sample, traits):
+            staged.mix_ups.append(message)
     for kind in (FINDINGS, FUSIONS):
         chosen = {
             file: report for file, report in reports.items() if (report.has_dna or report.failed) == (kind == FINDINGS)
@@ -213,7 +251,7 @@ def with_reported_cells(
     columns = {name: sheet[name].tolist() if name in sheet else [""] * len(sheet) for name in _COLUMNS}
     overruled = defaultdict[str, list[str]](list)
     for row, sample in enumerate(file_ids(sheet, FINDINGS).tolist()):
-        reported = _agreed(staged.cells.get(sample, ()), sample)
+        reported = _agreed(staged.cells.get(sample, ()))
         if sample in with_other_mutations:
             reported.pop("assay", None)
         given = {name: cells[row] for name, cells in columns.items()}
@@ -225,6 +263,8 @@ def with_reported_cells(
     for name, samples in overruled.items():
         words = name.replace("_", " ")
         notes.append(f"What you gave is used in place of the lab report's {words}, for {some_of(samples)}.")
+    if joined := sorted(sample for sample, cells in staged.cells.items() if len(cells) > 1):
+        notes.append(f"Several lab reports were joined as one tumour's, for {some_of(joined)}. Check that they are.")
     if staged.unlisted:
         notes.append(f"Left out of the lab reports, as not in the sheet: {some_of(staged.unlisted)}.")
     if staged.others:
@@ -242,11 +282,9 @@ def _contradicts(given: Mapping[str, str], name: str, cell: str) -> bool:
     return bool(given[name]) and name_key(given[name]) != name_key(cell)
 
 
-def _agreed(reports: Sequence[Mapping[str, str]], sample: str) -> dict[str, str]:
+def _agreed(reports: Sequence[Mapping[str, str]]) -> dict[str, str]:
     """The cells on which a sample's reports agree."""
     stated = {name: {cells[name] for cells in reports} - {""} for name in _COLUMNS}
-    if len(stated["sex"]) > 1:
-        raise InputError(f"The lab reports of {sample!r} differ in the patient's sex. Give each patient's separately.")
     return {name: values.pop() for name, values in stated.items() if len(values) == 1}
 
 

@@ -318,3 +318,39 @@ def test_a_quality_warning_is_not_counted_as_a_finding(tmp_path):
     path = save(tmp_path, "foundation")
     path.write_text(path.read_text().replace('"Pass"', '"Qualified"'))
     assert "Found 1 quality warning: the lab report shows" in ingested(tmp_path, lab_report=path)[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [(labs.RECORD, "RECORD4712", "record number"), (labs.BORN, "1957-06-16", "date of birth")]
+)
+def test_reports_whose_identifiers_differ_are_not_one_sample(model, tmp_path, old, new, cause):
+    first, second = save(tmp_path, "foundation"), save(tmp_path, "foundation", stem="other")
+    second.write_text(second.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"differ in the patient's {cause}") as error:
+        model.predict(lab_report=[first, second], sample="P1")
+    assert not any(text.lower() in str(error.value).lower() for text in (old, new))
+
+
+@pytest.mark.parametrize("name", ["fhir_json", "tso500"])
+def test_reports_that_share_no_mutation_are_not_one_sample(tmp_path, name):
+    others = [labs.Mutation(gene, "R100H", "1", 1000, "G", "A") for gene in ("VHL", "PBRM1", "BAP1")]
+    paths = [save(tmp_path, name), save(tmp_path, "orange_5", replace(LUNG, mutations=others))]
+    with pytest.raises(InputError, match="several mutations and share none"):
+        ingested(tmp_path, lab_report=paths, sample="P1")
+    save(tmp_path, "orange_5", replace(LUNG, mutations=[*others, LUNG.mutations[0]]))
+    assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
+
+
+def test_plasma_with_only_clonal_haematopoiesis_joins_the_tissue(tmp_path):
+    of_blood = [labs.Mutation(gene, "R100H", "1", 1000, "G", "A") for gene in ("TET2", "ASXL1", "PPM1D")]
+    paths = [save(tmp_path, "orange_5"), save(tmp_path, "foundation", labs.Tumour(of_blood, site="Blood"))]
+    assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
+
+
+@pytest.mark.parametrize("stem", ["Name_S27-103-2", "Name_S27-103_S27-104", "Name (1)"])
+def test_a_report_is_of_the_one_id_that_is_a_word_of_its_name(tmp_path, stem):
+    named, other = save(tmp_path, "foundation", stem="Family_Given_S27-103"), save(tmp_path, "orange_5", stem=stem)
+    sheet = pd.DataFrame({"sample": ["S27-103", "S27-104", "1"]})
+    row, notes = ingested(tmp_path, lab_report=[named, other], samples=sheet)
+    assert row["biopsy_site"] == "liver"
+    assert f"as not in the sheet: '{digest_name(other)}'" in notes

@@ -80,6 +80,7 @@ def _add_details(report: LabReport, top: Node, variants: list[Node]) -> None:
         top.text("testDetails/receivedDate"),
     )
     report.set_patient(top.text("patientInformation/gender"), top.text("patientInformation/dob"), *dates)
+    report.add_record_number("Caris", top.text("patientInformation/mrn"))
     if not report.age and re.fullmatch(r"1?\d?\d", stated := specimen.text("patientAgeatCollection")):
         report.age = stated if int(stated) <= OLDEST else ""
     names = [one.text("labSpecific/NGSPanelName") for one in variants[:1]]

@@ -225,4 +225,6 @@ def _add_details(report: LabReport, by_kind: dict[str, list[_Resource]], variant
     dates += [one.node.text("effectiveDateTime", "issued") for one in by_kind["DiagnosticReport"]]
     for patient in by_kind["Patient"]:
         report.set_patient(patient.node.text("gender"), patient.node.text("birthDate"), *dates)
+        for identifier in patient.node.all("identifier"):
+            report.add_record_number(identifier.text("system"), identifier.text("value"))
     report.assay = one_of(_ASSAYS, " ".join(_words(one.node.first("code")) for one in by_kind["ServiceRequest"]))

@@ -74,6 +74,7 @@ def read(document: Document) -> LabReport:
 def _add_details(report: LabReport, variants: Node, final: Node) -> None:
     dates = final.text("PMI/CollDate"), final.text("PMI/ReceivedDate", "Sample/ReceivedDate")
     report.set_patient(final.text("PMI/Gender") or variants.text("gender"), final.text("PMI/DOB"), *dates)
+    report.add_record_number("Foundation Medicine", final.text("PMI/MRN"))
     report.assay = one_of(_ASSAYS, final.text("Sample/TestType") or variants.text("test-type"), "Foundation Medicine")
     report.has_dna = report.assay != "FoundationOneRNA"
     report.set_site(final.text("PMI/SpecSite"), is_liquid=report.assay == _LIQUID)

@@ -111,6 +111,7 @@ class LabReport:
     `site` is the file's free text, and must not be stored as it is. `assay` is a name of the reader's own choosing.
     Without `has_dna`, no mutations were looked for. With `has_all_mutations`, the file is also one of mutations,
     and its small variants are not among the findings. If the assay `failed`, nothing in the report counts.
+    `identifiers` has the patient's, by their kind and who issued them. They are only compared, and never output.
     """
 
     findings: dict[Alteration, float] = field(default_factory=dict)
@@ -123,17 +124,25 @@ class LabReport:
     has_dna: bool = True
     has_all_mutations: bool = False
     failed: bool = False
+    identifiers: dict[tuple[str, str], set[str]] = field(default_factory=dict, repr=False, compare=False)
     _n_read: int = 0
 
     def set_patient(self, sex: str, born: str = "", *dates: str) -> None:
-        """The age is that on the first of the `dates` that can be read. No date is kept."""
+        """The age is that on the first of the `dates` that can be read."""
         self.sex = sex_of(sex) or ""
         birth, day = _date(born), next(filter(None, map(_date, dates)), None)
+        if birth:
+            self.identifiers["date of birth", ""] = {birth.isoformat()}
         if birth and day:
             years = day.year - birth.year - ((day.month, day.day) < (birth.month, birth.day))
             self.age = str(years) if 0 <= years <= OLDEST else ""
         elif not is_missing(born) and any(dates):
             self.leave_out(ledger.NO_AGE, name="Age")
+
+    def add_record_number(self, issuer: str, record_number: str) -> None:
+        """Only numbers of one `issuer` can be compared. A text without a digit, such as "redacted", is no number."""
+        if issuer and re.search("[1-9]", key := name_key(record_number[:200]).lstrip("0")):
+            self.identifiers.setdefault(("record number", issuer), set()).add(key)
 
     def set_site(self, site: str, is_liquid: bool = False) -> None:
         """Blood is no biopsy site: a test of it reads the plasma."""

@@ -60,6 +60,7 @@ def _add_details(report: LabReport, tree: Node) -> None:
     tumour = tumours[0] if len(tumours) == 1 else Node()
     dates = tumour.text("collectionDate"), tumour.text("receiptDate"), tree.text("report/signoutDate")
     report.set_patient(tree.text("patient/sex"), tree.text("patient/dateOfBirth", "patient/DoB"), *dates)
+    report.add_record_number("Tempus", tree.text("patient/tempusId"))
     test = _TEST.match(tree.text("order/test/code").upper())
     report.assay = f"Tempus x{test[1]}{f'.v{test[2]}' if test[2] else ''}" if test else "Tempus"
     report.has_dna = tree.text("report/workflow/reportType").upper() != "RNA"
