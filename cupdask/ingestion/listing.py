@@ -1,5 +1,6 @@
 """Who the samples are: a sheet, a study's clinical tables, or one patient's options."""
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -7,18 +8,25 @@ import pandas as pd
 from cupdask.cohort.assembly import file_ids
 from cupdask.cohort.store import Cohort
 from cupdask.errors import InputError, some_of
-from cupdask.evidence.kinds import EXPRESSION, MUTATIONS
+from cupdask.evidence.kinds import EXPRESSION, KINDS, MUTATIONS
 from cupdask.ingestion.input_files import InputFiles
 from cupdask.readers.clinical.panels import read_panels
-from cupdask.readers.clinical.sheet import read_sheet, tidy_sheet, unread_cell_notes
+from cupdask.readers.clinical.sheet import other_columns, read_sheet, tidy_sheet, unread_cell_notes
 from cupdask.readers.matrices.array_layouts import read_cls
 from cupdask.readers.matrices.gene_matrix import matrix_samples
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.files import plain_file_name
+from cupdask.sampling.tissues import KNOWN_SITES, site_name
 
 _OF_ONE_PATIENT = {"sample", "biopsy_site", "sex", "age", "assay", "histology", "consider", "specimen"}
 _OF_A_WHOLE_BATCH = {"assay", "specimen"}
 _MOST_FILES_NAMED = 100
+_MOST_COLUMNS_NAMED = 20
+# Names that may mean the biopsy site, as `name_key` spells them.
+_OF_A_SITE = re.compile(
+    "(biopsy|specimen|sample|sampling|tissue|collection|metastatic|metastasis|met|tumou?r|body|anatomic(al)?)*"
+    "(site|location)(of(biopsy|specimen|sample|metastasis))?"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,9 @@ def listed_samples(files: InputFiles, cohort: Cohort) -> Listing:
     if sheet is not None:
         _check_ids(sheet, files, cohort)
         notes += unread_cell_notes(sheet)
+        if files.to_predict and inputs.samples:
+            _require_clear_site(sheet, inputs.samples)
+            notes += _unused_column_notes(sheet)
     panels = inputs.paths("panels") or _study_panels(files, sheet)
     if study:
         evidence = [path for paths in files.sizes.values() for path in paths]
@@ -63,6 +74,28 @@ def _check_ids(sheet: pd.DataFrame, files: InputFiles, cohort: Cohort) -> None:
                 f"{source} gives the id {some_of(ids[ids.duplicated()].unique())} to more than one sample. "
                 "Correct dna_sample or rna_sample."
             )
+
+
+def _require_clear_site(sheet: pd.DataFrame, source: str) -> None:
+    """A column such as `site` may hold the biopsy's site or the primary's. Either guess could make a wrong call."""
+    if (sheet["biopsy_site"] != "").any():
+        return
+    for name in other_columns(sheet):
+        if _OF_A_SITE.fullmatch(name_key(name)):
+            counts = sheet[name][sheet[name] != ""].value_counts()
+            n_sites = sum(count for cell, count in counts.items() if site_name(str(cell)) in KNOWN_SITES)
+            if 2 * n_sites >= counts.sum() > 0:
+                raise InputError(
+                    f"{source} has body sites in the column {name!r}, and none in 'biopsy_site'. If they are where "
+                    "the samples were taken, call the column 'biopsy_site'. If not, remove it or give it another "
+                    "name, such as 'primary_site'."
+                )
+
+
+def _unused_column_notes(sheet: pd.DataFrame) -> list[str]:
+    used = {name_key(f"{kind.name}_assessed") for kind in KINDS.values() if kind.events}
+    unused = [name for name in other_columns(sheet) if name_key(name) not in used]
+    return [f"Columns of the sheet that are not used: {some_of(unused, _MOST_COLUMNS_NAMED)}."] if unused else []
 
 
 def _study_panels(files: InputFiles, sheet: pd.DataFrame | None) -> tuple[str, ...]:

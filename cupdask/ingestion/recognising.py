@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cupdask.errors import InputError
 from cupdask.evidence.kinds import LAB_REPORT
-from cupdask.readers.clinical.sheet import holds_sheet
+from cupdask.readers.clinical.sheet import describes_patients, holds_sheet
 from cupdask.readers.findings.tables import read_rows
 from cupdask.readers.fusions import read_fusions
 from cupdask.readers.hints import Hints
@@ -36,6 +36,11 @@ def option_for(path: str) -> tuple[str, str]:
         with suppress(InputError):
             if fits(path):
                 return option, ""
+    is_sheet = False
+    with suppress(InputError):
+        is_sheet = describes_patients(path)
+    if is_sheet:
+        raise InputError("This looks like a sample sheet. It needs one column of sample ids, with the name 'sample'.")
     raise InputError("cupdask does not recognise this file. Choose what it holds, to see why it cannot be read.")
 
 

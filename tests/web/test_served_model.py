@@ -140,3 +140,8 @@ def test_a_file_is_recognised_or_its_problem_is_told(text, option, tmp_path):
 )
 def test_real_files_are_recognised(files, option, data):
     assert {recognise(str(path))["option"] for path in (data / "formats").glob(files)} == {option}
+
+
+def test_a_sheet_without_a_sample_column_is_told_to_have_one(tmp_path):
+    (tmp_path / "week.csv").write_text("Case,Sex,Age\nS1,F,61\n")
+    assert "with the name 'sample'" in recognise(str(tmp_path / "week.csv"))["problem"]

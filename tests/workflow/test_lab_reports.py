@@ -354,3 +354,14 @@ def test_a_report_is_of_the_one_id_that_is_a_word_of_its_name(tmp_path, stem):
     row, notes = ingested(tmp_path, lab_report=[named, other], samples=sheet)
     assert row["biopsy_site"] == "liver"
     assert f"as not in the sheet: '{digest_name(other)}'" in notes
+
+
+def test_a_prediction_stops_at_a_column_that_may_be_the_biopsy_site_and_names_unused_ones(model, tmp_path, caplog):
+    sheet = pd.DataFrame({"Sample": ["P1"], "Site": "liver", "Morphology": "SCC", "fusions_assessed": "yes"})
+    report = save(tmp_path, "orange_5", stem="P1")
+    with pytest.raises(InputError, match="body sites in the column 'Site'"):
+        model.predict(lab_report=report, samples=sheet)
+    assert ingested(tmp_path, lab_report=report, samples=sheet)[0]["biopsy_site"] == ""
+    with caplog.at_level(logging.INFO, "cupdask"):
+        model.predict(lab_report=report, samples=sheet.assign(Site="Leeds"))
+    assert "Columns of the sheet that are not used: 'Site'." in caplog.text

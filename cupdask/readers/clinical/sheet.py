@@ -88,6 +88,23 @@ def holds_sheet(path: str) -> bool:
         return len(table.names) == 1 or len(known) > 1
 
 
+def describes_patients(path: str) -> bool:
+    """Whether a table has a column for a fact such as sex or histology, with or without one of samples."""
+    with open_table(path, score_by_names(_COLUMNS)) as table:
+        known = match_columns(table.names, _COLUMNS | _OPTIONAL_COLUMNS, path)
+        return not known.keys().isdisjoint(("sex", "age", "biopsy_site", "histology"))
+
+
+def other_columns(sheet: pd.DataFrame) -> list[str]:
+    """The columns of a tidy sheet that are neither standard nor the synonym from which an optional one was read."""
+    names = [name for name in sheet.columns if name not in (*_COLUMNS, *_OPTIONAL_COLUMNS)]
+    for field, spellings in _OPTIONAL_COLUMNS.items():
+        at = first_position(names, map(name_key, spellings))
+        if at is not None and field in sheet and (field == "specimen" or sheet[field].equals(sheet[names[at]])):
+            del names[at]
+    return names
+
+
 def specimen_of(text: str) -> str | None:
     """`tissue` or `plasma`, if the text or all those of its words that name a specimen say so."""
     found = {_look_up(word, _SPECIMENS) for word in re.findall(r"\w+", text)} - {None}
