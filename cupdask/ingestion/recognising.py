@@ -15,7 +15,8 @@ from cupdask.readers.hints import Hints
 from cupdask.readers.laboratories.formats import lab_report_format, read_lab_report
 from cupdask.readers.matrices.gene_matrix import as_states, read_gene_matrix
 from cupdask.readers.matrices.spectra import read_spectra
-from cupdask.readers.mutations.formats import holds_mutations
+from cupdask.readers.mutations.formats import holds_mutations, holds_structural_variants
+from cupdask.readers.mutations.vcf import STRUCTURAL
 from cupdask.readers.segments.tables import holds_segments
 from cupdask.readers.text.files import open_binary, open_decompressed, tso500_companion
 
@@ -32,6 +33,8 @@ def option_for(path: str) -> tuple[str, str]:
         return LAB_REPORT, name
     if path.lower().endswith((".pdf", ".xml", ".json")):
         read_lab_report(path)  # for its advice on what to ask the laboratory for
+    if holds_structural_variants(path):
+        raise InputError(f"This is {STRUCTURAL}. Give the lab report, or a table of segments or fusions.")
     for option, fits in _TRIALS.items():
         with suppress(InputError):
             if fits(path):

@@ -1,6 +1,7 @@
 import pytest
 
 from cupdask.errors import InputError
+from cupdask.ingestion.recognising import option_for
 from cupdask.readers.hints import Hints, names_from_paths
 from cupdask.readers.mutations import vcf
 from cupdask.readers.mutations.formats import read_mutations
@@ -140,3 +141,13 @@ def test_inherited_variants_and_those_of_the_blood_are_left_out_where_a_caller_m
     (chunk,) = read_mutations(write_vcf(*records, columns="TUMOR", meta=meta))
     assert chunk.calls["position"].tolist() == [5]
     assert chunk.left_out == {"germline or not somatic": 1, "clonal haematopoiesis": 1}
+
+
+def test_a_vcf_of_only_structural_records_is_told_apart(write_vcf):
+    records = ["1 8 . N . . PASS END=90 GT ./.", "1 99 . N <DUP> . PASS . GT ./1", "2 5 . A A[3:7[ . PASS . GT 0/1"]
+    (chunk,) = read_mutations(path := write_vcf(*records, columns="S1"))
+    assert chunk.left_out == {"a VCF of copy number or structural variants, which is not read as mutations": 3}
+    with pytest.raises(InputError, match="VCF of copy number"):
+        option_for(path)
+    (chunk,) = read_mutations(mixed := write_vcf(*records, "3 5 . A T . PASS . GT 0/1", columns="S1"))
+    assert (len(chunk.calls), option_for(mixed)[0]) == (1, "mutations")

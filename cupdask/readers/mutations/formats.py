@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cupdask.errors import InputError
+from cupdask.evidence.ledger import COLUMNS
 from cupdask.readers.genome.reference import ReferenceCheck, left_aligned, open_reference
 from cupdask.readers.hints import Hints, is_anonymous
 from cupdask.readers.mutations import annovar, maf, tso500
@@ -12,7 +13,7 @@ from cupdask.readers.mutations.filters import UNFILTERED, require_somatic_calls
 from cupdask.readers.mutations.maf import without_hidden_failures
 from cupdask.readers.mutations.normalising import CallChunk, one_build, tidy_calls
 from cupdask.readers.mutations.raw import RawCalls
-from cupdask.readers.mutations.vcf import is_vcf, read_vcf
+from cupdask.readers.mutations.vcf import STRUCTURAL, is_structural_vcf, is_vcf, read_vcf
 from cupdask.readers.text import workbook
 from cupdask.readers.text.cells import name_key
 from cupdask.readers.text.files import open_text, tso500_companion
@@ -43,9 +44,15 @@ def read_mutations(path: str, reference: str | None = None, hints: Hints | None 
     check = ReferenceCheck(genome, path) if genome else None
     genome_build = genome.build if genome else None
     names = hints.for_only(_samples(path, hints), path) if hints.only else {}
-    build = None
+    build, is_structural = None, None
     for raw in _raw_calls(path, hints):
         chunk = tidy_calls(raw, path, hints.waived_filters)
+        if is_structural is None:
+            is_structural = chunk.n_rows > 0 and not len(chunk.calls) and holds_structural_variants(path)
+        if is_structural and chunk.ledger is not None:
+            entries = chunk.ledger.assign(reason=STRUCTURAL, text="")
+            entries = entries.groupby(COLUMNS[:-1], as_index=False)[["count"]].sum()
+            chunk = replace(chunk, ledger=entries)
         build = one_build([build, chunk.build], path)
         if build and hints.build and build != hints.build:
             raise InputError(f"{path} is on {build}, but --build says {hints.build}. Give such files separately.")
@@ -64,6 +71,11 @@ def holds_mutations(path: str) -> bool:
     if is_vcf(path, "" if path.lower().endswith(workbook.SUFFIXES) else _head(path)):
         return True
     return next(_raw_calls(path, Hints(waived_filters=frozenset([UNFILTERED]))), None) is not None
+
+
+def holds_structural_variants(path: str) -> bool:
+    """Whether a file is a VCF with nothing but copy number or structural variants."""
+    return not path.lower().endswith(workbook.SUFFIXES) and is_vcf(path, _head(path)) and is_structural_vcf(path)
 
 
 def _raw_calls(path: str, hints: Hints) -> Iterator[RawCalls]:

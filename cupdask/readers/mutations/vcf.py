@@ -168,11 +168,27 @@ _VERDICTS = ("SOMATIC", "SS", "STATUS", "GermlineStatus", "AS_FilterStatus")
 _INFO_KEYS = frozenset((*_VERDICTS, "TLOD", "HOTSPOT", "hotspot", "POPAF", "ALLELE_END"))
 _NO_EFFECT = Effect()
 _SITE = re.compile(r"[^\t]+\t\d+\t")
+# A symbolic allele, a breakend, or a segment of unchanged copy number. SVTYPE is no sign: Pindel gives it to any indel.
+_STRUCTURAL_RECORD = re.compile(r"([^\t]*\t){3}([^\t]*\t(<(CN|DEL|DUP|INS|INV|BND|TRA|LOH)|[^\t]*[\[\]])|N\t\.\t)")
+
+STRUCTURAL = "a VCF of copy number or structural variants, which is not read as mutations"
 
 
 def is_vcf(path: str, head: str) -> bool:
     """Whether the file at `path`, which starts with `head`, is a VCF."""
     return plain_file_name(path).lower().endswith(".vcf") or head.startswith("##fileformat=VCF")
+
+
+def is_structural_vcf(path: str) -> bool:
+    """Whether a VCF has records, and all are of copy number or structural variants. It is read up to any other."""
+    has_records = False
+    with open_text(path) as text:
+        while line := read_line(text, path):
+            if line.strip() and not line.startswith("#"):
+                if not _STRUCTURAL_RECORD.match(line):
+                    return False
+                has_records = True
+    return has_records
 
 
 def read_vcf(path: str, hints: Hints) -> Iterator[RawCalls]:
