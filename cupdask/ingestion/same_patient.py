@@ -11,6 +11,7 @@ from cupdask.readers.mutations.normalising import CallChunk
 from cupdask.readers.vocabulary import GENES_OF_BLOOD
 
 _SEVERAL_MUTATIONS = 2  # a single one may lie outside the other test's genes
+_MANY_MUTATIONS = 5  # a test of tissue that finds so many is broad enough to have found that one too
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Traits:
 
     @property
     def n_mutations(self) -> int:
-        return sum(map(len, self.codons.values()))
+        """Those of a known codon. The others include skipped exons, which a test of DNA may miss."""
+        return sum(len(codons - {""}) for codons in self.codons.values())
 
     def may_share_mutation(self, other: "Traits") -> bool:
         pairs = (pair for gene, codons in self.codons.items() for pair in product(codons, other.codons.get(gene, ())))
@@ -66,7 +68,9 @@ def _difference(first: Traits, second: Traits) -> str | None:
     for key in comparable:
         if ours[key].isdisjoint(theirs[key]):
             return f"differ in the patient's {key[0]}"
-    have_several = min(first.n_mutations, second.n_mutations) >= _SEVERAL_MUTATIONS
-    if not comparable and have_several and not first.may_share_mutation(second):
-        return "each have several mutations and share none"
+    fewest, most = sorted((first.n_mutations, second.n_mutations))
+    are_tissue = "plasma" not in (first.report.specimen, second.report.specimen)
+    should_share = fewest >= _SEVERAL_MUTATIONS or (are_tissue and fewest > 0 and most >= _MANY_MUTATIONS)
+    if not comparable and should_share and not first.may_share_mutation(second):
+        return "both have mutations but share none"
     return None

@@ -89,4 +89,4 @@ ONCOGENE_HOT_SPOTS = _by_gene(_OF_ONCOGENES)
 HOT_SPOTS = ONCOGENE_HOT_SPOTS | _by_gene(_OF_OTHER_GENES)
 
 GENES_OF_BLOOD = ("DNMT3A", "TET2", "ASXL1", "PPM1D", "JAK2", "SRSF2", "GNB1", "CBL", "MPL", "CALR", "SH2B3", "ZRSR2")
-"""The genes whose mutations are often from clonal haematopoiesis, and not from the tumour."""
+"""Genes that ageing blood cells commonly have mutated, and carcinomas seldom as drivers."""

@@ -335,10 +335,19 @@ def test_reports_whose_identifiers_differ_are_not_one_sample(model, tmp_path, ol
 def test_reports_that_share_no_mutation_are_not_one_sample(tmp_path, name):
     others = [labs.Mutation(gene, "R100H", "1", 1000, "G", "A") for gene in ("VHL", "PBRM1", "BAP1")]
     paths = [save(tmp_path, name), save(tmp_path, "orange_5", replace(LUNG, mutations=others))]
-    with pytest.raises(InputError, match="several mutations and share none"):
+    with pytest.raises(InputError, match="mutations but share none"):
         ingested(tmp_path, lab_report=paths, sample="P1")
     save(tmp_path, "orange_5", replace(LUNG, mutations=[*others, LUNG.mutations[0]]))
     assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
+
+
+def test_a_single_mutation_that_a_broad_test_of_tissue_lacks_is_another_patients(tmp_path):
+    lone, *many = (labs.Mutation("APC", f"R{codon}H", "5", codon, "G", "A") for codon in range(100, 106))
+    broad = save(tmp_path, "orange_5", labs.Tumour(many))
+    with pytest.raises(InputError, match="share none"):
+        ingested(tmp_path, lab_report=[broad, save(tmp_path, "foundation", labs.Tumour([lone]))], sample="P1")
+    plasma = save(tmp_path, "foundation", labs.Tumour([lone], site="Blood"))
+    assert "were joined" in ingested(tmp_path, lab_report=[broad, plasma], sample="P1")[1]
 
 
 def test_plasma_with_only_clonal_haematopoiesis_joins_the_tissue(tmp_path):

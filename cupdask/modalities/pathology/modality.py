@@ -41,7 +41,6 @@ _DISAGREEMENTS = {
     DIFFERENTIAL: ("outside_differential", "is not on the differential", 0.2, 0.8),
 }
 
-# Genes that ageing blood cells commonly have mutated, and carcinomas seldom as drivers.
 _WHY_UNUSED = {
     TMB: "it counts only for tissue that is not MSI-high, and only without a file of mutations",
     MSI: "it counts only without a file of mutations, which shows instability itself",
