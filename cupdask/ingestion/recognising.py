@@ -8,14 +8,15 @@ import pyarrow as pa
 
 from cupdask.errors import InputError
 from cupdask.evidence.kinds import LAB_REPORT
-from cupdask.readers.clinical.sheet import holds_sheet
+from cupdask.readers.clinical.sheet import describes_patients, holds_sheet
 from cupdask.readers.findings.tables import read_rows
 from cupdask.readers.fusions import read_fusions
 from cupdask.readers.hints import Hints
 from cupdask.readers.laboratories.formats import lab_report_format, read_lab_report
 from cupdask.readers.matrices.gene_matrix import as_states, read_gene_matrix
 from cupdask.readers.matrices.spectra import read_spectra
-from cupdask.readers.mutations.formats import holds_mutations
+from cupdask.readers.mutations.formats import holds_mutations, holds_structural_variants
+from cupdask.readers.mutations.vcf import STRUCTURAL
 from cupdask.readers.segments.tables import holds_segments
 from cupdask.readers.text.files import open_binary, open_decompressed, tso500_companion
 
@@ -32,10 +33,17 @@ def option_for(path: str) -> tuple[str, str]:
         return LAB_REPORT, name
     if path.lower().endswith((".pdf", ".xml", ".json")):
         read_lab_report(path)  # for its advice on what to ask the laboratory for
+    if holds_structural_variants(path):
+        raise InputError(f"This is {STRUCTURAL}. Give the lab report, or a table of segments or fusions.")
     for option, fits in _TRIALS.items():
         with suppress(InputError):
             if fits(path):
                 return option, ""
+    is_sheet = False
+    with suppress(InputError):
+        is_sheet = describes_patients(path)
+    if is_sheet:
+        raise InputError("This looks like a sample sheet. It needs one column of sample ids, with the name 'sample'.")
     raise InputError("cupdask does not recognise this file. Choose what it holds, to see why it cannot be read.")
 
 

@@ -212,3 +212,8 @@ def test_more_mutations_than_rows_are_explained(served, ref, alt):
     row = {"sample": "P", "gene": "BRAF", "chromosome": "7", "position": 140453136, "ref": ref, "alt": alt}
     text = report_text(served, mutations=pd.DataFrame([row]), assay="IMPACT410")
     assert ("counts as one mutation for each base" in text) == (len(ref) > 1)
+
+
+def test_a_sheet_without_a_sample_column_is_told_to_have_one(tmp_path):
+    (tmp_path / "week.csv").write_text("Case,Sex,Age\nS1,F,61\n")
+    assert "with the name 'sample'" in recognise(str(tmp_path / "week.csv"))["problem"]

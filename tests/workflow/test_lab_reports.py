@@ -301,3 +301,76 @@ def test_a_pdf_alone_says_what_to_ask_for(model, tmp_path):
     for given in (tmp_path, tmp_path / "P1.pdf"):
         with pytest.raises(InputError, match=r"is a PDF.*Ask the laboratory for the report's XML or JSON"):
             model.predict(lab_report=given)
+
+
+@pytest.mark.parametrize("coding", [{"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": "C16.0"}, {"code": "1020"}])
+def test_a_site_that_is_only_a_code_is_listed_as_not_used(tmp_path, coding):
+    path = save(tmp_path, "fhir_json")
+    bundle = json.loads(path.read_text())
+    bundle["entry"][4]["resource"]["collection"]["bodySite"] = {"coding": [coding]}
+    path.write_text(json.dumps(bundle))
+    row, notes = ingested(tmp_path, lab_report=path)
+    assert row["biopsy_site"] == ""
+    assert "Left out 1 biopsy site" in notes
+
+
+def test_a_quality_warning_is_not_counted_as_a_finding(tmp_path):
+    path = save(tmp_path, "foundation")
+    path.write_text(path.read_text().replace('"Pass"', '"Qualified"'))
+    assert "Found 1 quality warning: the lab report shows" in ingested(tmp_path, lab_report=path)[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [(labs.RECORD, "RECORD4712", "record number"), (labs.BORN, "1957-06-16", "date of birth")]
+)
+def test_reports_whose_identifiers_differ_are_not_one_sample(model, tmp_path, old, new, cause):
+    first, second = save(tmp_path, "foundation"), save(tmp_path, "foundation", stem="other")
+    second.write_text(second.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"differ in the patient's {cause}") as error:
+        model.predict(lab_report=[first, second], sample="P1")
+    assert not any(text.lower() in str(error.value).lower() for text in (old, new))
+
+
+@pytest.mark.parametrize("name", ["fhir_json", "tso500"])
+def test_reports_that_share_no_mutation_are_not_one_sample(tmp_path, name):
+    others = [labs.Mutation(gene, "R100H", "1", 1000, "G", "A") for gene in ("VHL", "PBRM1", "BAP1")]
+    paths = [save(tmp_path, name), save(tmp_path, "orange_5", replace(LUNG, mutations=others))]
+    with pytest.raises(InputError, match="mutations but share none"):
+        ingested(tmp_path, lab_report=paths, sample="P1")
+    save(tmp_path, "orange_5", replace(LUNG, mutations=[*others, LUNG.mutations[0]]))
+    assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
+
+
+def test_a_single_mutation_that_a_broad_test_of_tissue_lacks_is_another_patients(tmp_path):
+    lone, *many = (labs.Mutation("APC", f"R{codon}H", "5", codon, "G", "A") for codon in range(100, 106))
+    broad = save(tmp_path, "orange_5", labs.Tumour(many))
+    with pytest.raises(InputError, match="share none"):
+        ingested(tmp_path, lab_report=[broad, save(tmp_path, "foundation", labs.Tumour([lone]))], sample="P1")
+    plasma = save(tmp_path, "foundation", labs.Tumour([lone], site="Blood"))
+    assert "were joined" in ingested(tmp_path, lab_report=[broad, plasma], sample="P1")[1]
+
+
+def test_plasma_with_only_clonal_haematopoiesis_joins_the_tissue(tmp_path):
+    of_blood = [labs.Mutation(gene, "R100H", "1", 1000, "G", "A") for gene in ("TET2", "ASXL1", "PPM1D")]
+    paths = [save(tmp_path, "orange_5"), save(tmp_path, "foundation", labs.Tumour(of_blood, site="Blood"))]
+    assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
+
+
+@pytest.mark.parametrize("stem", ["Name_S27-103-2", "Name_S27-103_S27-104", "Name (1)"])
+def test_a_report_is_of_the_one_id_that_is_a_word_of_its_name(tmp_path, stem):
+    named, other = save(tmp_path, "foundation", stem="Family_Given_S27-103"), save(tmp_path, "orange_5", stem=stem)
+    sheet = pd.DataFrame({"sample": ["S27-103", "S27-104", "1"]})
+    row, notes = ingested(tmp_path, lab_report=[named, other], samples=sheet)
+    assert row["biopsy_site"] == "liver"
+    assert f"as not in the sheet: '{digest_name(other)}'" in notes
+
+
+def test_a_prediction_stops_at_a_column_that_may_be_the_biopsy_site_and_names_unused_ones(model, tmp_path, caplog):
+    sheet = pd.DataFrame({"Sample": ["P1"], "Site": "liver", "Morphology": "SCC", "fusions_assessed": "yes"})
+    report = save(tmp_path, "orange_5", stem="P1")
+    with pytest.raises(InputError, match="body sites in the column 'Site'"):
+        model.predict(lab_report=report, samples=sheet)
+    assert ingested(tmp_path, lab_report=report, samples=sheet)[0]["biopsy_site"] == ""
+    with caplog.at_level(logging.INFO, "cupdask"):
+        model.predict(lab_report=report, samples=sheet.assign(Site="Leeds"))
+    assert "Columns of the sheet that are not used: 'Site'." in caplog.text

@@ -28,7 +28,7 @@ from cupdask.modalities.pathology.likelihoods import (
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.readers.clinical.histology import histology_of
 from cupdask.readers.clinical.sheet import specimen_of
-from cupdask.readers.vocabulary import AMPLIFICATION, FUSION, LOSS, MSI, TMB
+from cupdask.readers.vocabulary import AMPLIFICATION, FUSION, GENES_OF_BLOOD, LOSS, MSI, TMB
 
 PATHOLOGY = "pathology"
 DEFINING_FLAGS = "defining_alteration", "against_alteration"
@@ -41,8 +41,6 @@ _DISAGREEMENTS = {
     DIFFERENTIAL: ("outside_differential", "is not on the differential", 0.2, 0.8),
 }
 
-# Genes that ageing blood cells commonly have mutated, and carcinomas seldom as drivers.
-_OF_BLOOD = ("DNMT3A", "TET2", "ASXL1", "PPM1D", "JAK2", "SRSF2", "GNB1", "CBL", "MPL", "CALR", "SH2B3", "ZRSR2")
 _NOT_LEARNT = "the model does not know how common it is in each type"
 _LOW_FRACTION = 0.1
 _LEFT_TO_BLOOD = "left_to_blood"
@@ -116,9 +114,8 @@ class Pathology(Modality):
             # A site is seldom wrong, and a differential lists only suspects. A histology may be wrong either way.
             stops = {SPREAD: suspect == answers.argmax(axis=1), DIFFERENTIAL: suspect != answers.argmax(axis=1)}
             reasons = "the evidence points to " + names[suspect] + f", which {why}"
-            flags = flags.stop_call(
-                strength.max(axis=1) >= 1, called & stops.get(name, True), code, reasons.__getitem__
-            )
+            disagrees = (strength.max(axis=1) >= 1) & answers.any(axis=1)
+            flags = flags.stop_call(disagrees, called & stops.get(name, True), code, reasons.__getitem__)
         return flags
 
     def _of_defining_alterations(self, evidence: Evidence, answers: FloatArray, called: BoolArray) -> Flags:
@@ -209,10 +206,10 @@ def _without_clonal_haematopoiesis(evidence: Evidence, in_plasma: BoolArray) -> 
     """The genes of the mutations that go are kept as records of their own, for the flag."""
     kept, left = {}, []
     for name, table in {MUTATIONS: evidence.calls, FINDINGS: evidence.records.get(FINDINGS)}.items():
-        if table is None or table.empty or not table["gene"].isin(_OF_BLOOD).any():
+        if table is None or table.empty or not table["gene"].isin(GENES_OF_BLOOD).any():
             continue
         is_low = table.get("fraction", 1) < _LOW_FRACTION
-        of_blood = table["gene"].isin(_OF_BLOOD) & (in_plasma[table["row"]] | is_low)
+        of_blood = table["gene"].isin(GENES_OF_BLOOD) & (in_plasma[table["row"]] | is_low)
         if name == FINDINGS:
             of_blood &= ~table["event"].isin([AMPLIFICATION, LOSS, FUSION])
         if of_blood.any():
