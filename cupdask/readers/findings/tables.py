@@ -20,6 +20,7 @@ from cupdask.readers.findings.alterations import (
     read_finding,
 )
 from cupdask.readers.findings.fractions import column_fractions
+from cupdask.readers.findings.tokens import symbols_of
 from cupdask.readers.genome.gene_names import gene_name
 from cupdask.readers.hints import Hints
 from cupdask.readers.owners import names_owner
@@ -81,6 +82,8 @@ _PRIVATE = re.compile(
     r"(?-i:^[A-Z][a-z]+,? [A-Z][a-z]+\b)",
     re.IGNORECASE,
 )
+_TWO_WORDS = re.compile(r"\b(?=([^\W\d_]{2,})[ ,^]+(?:[A-Z]\.? )?([^\W\d_]{2,})\b)")  # perhaps around an initial
+_KNOWN_WORDS = frozenset(word for phrase in (*words.PHRASES, "exon codon") for word in phrase.lower().split())
 
 
 class ReadRow(NamedTuple):
@@ -164,7 +167,13 @@ def fusion_name(gene: str, partner: str) -> str:
 
 def quotable(line: str) -> str:
     """A line that was not understood, as it may be shown: not at all if it may be personal, or of the germline."""
-    return _NOT_SHOWN if _PRIVATE.search(line[:1000]) else line[:200]
+    return _NOT_SHOWN if _PRIVATE.search(line[:1000]) or _may_name_someone(line[:1000]) else line[:200]
+
+
+def _may_name_someone(line: str) -> bool:
+    """Whether two words in a row begin with capitals, and are neither genes nor words of the grammar."""
+    pairs = (pair for pair in _TWO_WORDS.findall(line) if all(word[0].isupper() for word in pair))
+    return any(not any(symbols_of(word.upper()) or word.lower() in _KNOWN_WORDS for word in pair) for pair in pairs)
 
 
 def shown(line: str) -> str:
