@@ -170,7 +170,7 @@ class Modality(ABC):
     def objections(self, evidence: Evidence, answers: FloatArray, called: BoolArray) -> Flags:
         """For a modality that does not stand alone: flags where its facts contradict the probabilities `answers`.
 
-        `called` marks the samples that would get a call without these flags.
+        Those are all 0 for a sample without an answer. `called` marks the samples that would otherwise get a call.
         """
         return Flags.none(len(evidence))
 

@@ -170,7 +170,7 @@ def decide(model: Model, evidence: Evidence, weighed: Weighed) -> Predictions:
     flags = _sources_disagree(model, weighed.alone, flags)
     flags = _against_sex(model, evidence, opinion, weighed, flags)
     flags = _against_priors(answers, names, flags)
-    flags += _objections(model, evidence, answers).only(scored)
+    flags += _objections(model, evidence, answers, scored)
     flags = flags.note(
         answers.confident & ~answers.trusted & ~flags.refused,
         "untrusted_type",
@@ -259,9 +259,9 @@ def _against_sex(model: Model, evidence: Evidence, opinion: Opinion, weighed: We
     )
 
 
-def _objections(model: Model, evidence: Evidence, answers: Calibrated) -> Flags:
+def _objections(model: Model, evidence: Evidence, answers: Calibrated, scored: BoolArray) -> Flags:
     """The flags for clinical facts that contradict the answer, or that the model cannot use."""
-    flags = Flags.none(len(evidence)) if PATHOLOGY in model.modalities else facts_beyond(evidence)
+    flags = Flags.none(len(evidence)) if PATHOLOGY in model.modalities else facts_beyond(evidence).only(scored)
     for modality in model.modalities.values():
         flags += modality.objections(evidence, np.nan_to_num(answers.probabilities), answers.called)
     return flags

@@ -1,6 +1,7 @@
 """What the server asks of the Python interface, without a server."""
 
 import gzip
+import json
 import random
 import re
 
@@ -179,6 +180,20 @@ def test_a_refusal_names_the_alteration_that_stops_the_call(served):
 def test_fusions_alone_are_refused_with_a_remedy_and_a_defining_one_heads_the_report(served, write):
     text = report_text(served, fusions=write("P1.tsv", "sample gene1 gene2", "P1 TMPRSS2 ERG"))
     assert re.search("TMPRSS2::ERG fusion points to prostate cancer.*Refused.*add the DNA report.*Read Fusions", text)
+
+
+def test_programs_are_told_of_a_defining_fusion_too_when_there_is_no_answer(served, write):
+    (record,) = served.records(fusions=write("P1.tsv", "sample gene1 gene2", "P1 TMPRSS2 ERG"), histology="melanoma")
+    assert [flag["code"] for flag in record["flags"]] == ["not_measured", "defining_alteration"]
+
+
+@pytest.mark.parametrize("name", ["Jane Doe", "DOE, JANE", "Jos\u00e9 Q. Garc\u00eda"])
+def test_a_name_within_a_line_that_is_not_understood_reaches_no_result(served, name):
+    table = pd.DataFrame({"sample": ["A", "B"], "finding": [f"PD-L1 TPS 60% {name}", "KRSA Exon Deletion"]})
+    named, misspelt = map(json.dumps, served.records(findings=table))
+    assert "not shown" in named
+    assert not re.search("doe|jane|jos|garc", named.replace("does", ""), re.IGNORECASE)
+    assert "KRSA Exon Deletion" in misspelt
 
 
 def test_an_unused_tmb_has_the_one_cause_that_applies(served, files):

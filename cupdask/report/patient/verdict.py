@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 import numpy as np
 
@@ -102,16 +101,14 @@ def verdict(
     flags: tuple[Flag, ...] = predictions.flags.by_sample[row]  # in the order in which they were raised
     others = [flag for flag in flags if flag.code not in DEFINING_FLAGS]
     # Each alteration has its flag, in the same order, unless the model could not score the sample.
-    defining = list(zip_longest(alterations, (flag for flag in flags if flag.code in DEFINING_FLAGS)))
-    reasons = [f"the {one.name} stops the call" for one, flag in defining if flag and flag.effect == "refuse"]
+    defining = list(zip(alterations, (flag for flag in flags if flag.code in DEFINING_FLAGS), strict=False))
+    reasons = [f"the {one.name} stops the call" for one, flag in defining if flag.effect == "refuse"]
     refusals = [flag for flag in others if flag.effect == "refuse"]
     reasons += [flag.text for flag in refusals]
     causes = [cause for flag in refusals for cause in _behind(flag, ledger)]
     return replace(
         _of_answer(model, predictions.take(np.array([row])), names),
-        defining=tuple(
-            _sentence(flag.text if flag else f"the {one.name} points to {one.diagnosis}") for one, flag in defining
-        ),
+        defining=tuple(_sentence(flag.text) for _, flag in defining),
         reasons=" ".join([_sentence(*reasons), *causes]),
         notes=_sentence(*(flag.text for flag in others if flag.effect != "refuse")),
     )
