@@ -1,7 +1,6 @@
 """The adapt command: fit a trained model to a centre's own tumours."""
 
 import logging
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,7 +21,7 @@ from cupdask.evaluation.metrics import Answers
 from cupdask.evaluation.outcomes import LEARNT, LEFT_OUT, NORMAL
 from cupdask.evidence.views import view_name
 from cupdask.models.adapting import Centre, adapted, consult
-from cupdask.models.store.folder import PACKAGED, SavedModel, require_free, save_model
+from cupdask.models.store.folder import SavedModel, require_free, save_model
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.sampling.folds import patient_folds
 from cupdask.sampling.labels import OTHER
@@ -106,7 +105,6 @@ def adapt(options: AdaptOptions) -> dict[str, Any]:
     provenance = {
         **made,
         **{key: [*made[key], *local[key]] for key in ("snapshot", "files")},
-        "credit": _inherited(made["credit"]),
         "reserve": 0,  # it may now have learnt from the patients whom its parent held back
         "label_map": {**made["label_map"], **local["label_map"]},
         "adapted": summary | {"seed": options.seed, "versions": local["versions"]},
@@ -172,11 +170,6 @@ def _left_out(reasons: Mapping[str, BoolArray]) -> dict[str, int]:
     """How many samples were left out for each reason, in words. A sample counts under the first that holds for it."""
     first = np.select(list(reasons.values()), list(reasons), "")
     return {_LEFT_OUT[reason]: count for reason in reasons if (count := int((first == reason).sum()))}
-
-
-def _inherited(credit: str | None) -> str | None:
-    """A packaged model's credit begins by saying which model it is, and an adapted model is no longer that one."""
-    return credit and re.sub(f"^It is (?=({'|'.join(PACKAGED)}),)", "It builds on ", credit)
 
 
 def _absent_types_warning(classes: tuple[str, ...], possible: BoolArray) -> str | None:

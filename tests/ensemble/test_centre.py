@@ -307,14 +307,6 @@ def test_tumours_labelled_with_a_group_count_in_the_mix_of_its_types(parent, loa
     assert "Either model will do" in printed
 
 
-def test_an_adapted_packaged_model_keeps_the_credit_but_not_the_claim_to_be_its_parent(tmp_path):
-    sheet = pd.DataFrame({"sample": [f"S{n}" for n in range(20)], "cancer_type": "Glioma"})
-    findings = sheet[["sample"]].merge(pd.Series(["IDH1 R132H", "TP53 R273C"], name="finding"), how="cross")
-    _, folder = adapt("pan-cancer", tmp_path, {"samples": sheet, "findings": findings})
-    before, after = (cupdask.info(model)["provenance"]["credit"] for model in ("pan-cancer", folder))
-    assert after == "It builds on pan-cancer," + before.removeprefix("It is pan-cancer,")
-
-
 def test_it_does_not_test_or_adapt_again_on_the_patients_that_it_learnt_from(parent, adapted, tmp_path):
     for model, cohort in ((parent, parent.parent / "c"), (adapted[1], adapted[1].parent / "centre")):
         with pytest.raises(cupdask.InputError, match=r"has not learnt from, but .* has 0"):
