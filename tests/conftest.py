@@ -72,10 +72,11 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def client():
+def client(tmp_path_factory):
     """Two real worker processes, shared by every test that does not kill one.
 
     They are forked, as the command's are, and so are those of every local cluster that this process starts later.
+    They have no TLS, so that other processes can join them by their address.
     """
     import dask
 
@@ -83,8 +84,9 @@ def client():
     from cupdask.cluster.processes import head_start
 
     head_start("tests.preload", "cupdask.workflow.train", "cupdask.models.ensemble")
+    (profile := tmp_path_factory.mktemp("cluster") / "local.toml").write_text('kind = "local"\ntls = false')
     # Tiny cohorts never run short of memory, so there is no need to look ten times a second.
-    with dask.config.set({"distributed.worker.memory.monitor-interval": "2s"}), connect("local", 2) as workers:
+    with dask.config.set({"distributed.worker.memory.monitor-interval": "2s"}), connect(profile, 2) as workers:
         yield workers.client
 
 

@@ -47,6 +47,7 @@ _LOOPBACK = "127.0.0.1"
 _BATCH_SECONDS = 0.002
 _GRACE_SECONDS = 1  # how long a worker has to end by itself after an interrupt
 _SETTINGS = {
+    "distributed.scheduler.http.routes": ["distributed.http.health"],  # its other pages show tasks and logs to anyone
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.system-monitor.interval": "2s",  # each worker, nanny and scheduler has one
@@ -85,16 +86,18 @@ def connect(cluster: str | os.PathLike | Client = "local", n_workers: int | None
 
 
 @contextmanager
-def local_cluster(
-    n_workers: int | None = None, memory_limit: int | None = None, local_directory: str | None = None
-) -> Iterator[LocalCluster]:
-    """A cluster of single-threaded worker processes that, like their scheduler, listen on loopback only."""
+def local_cluster(profile: LocalProfile) -> Iterator[LocalCluster]:
+    """A cluster of single-threaded worker processes that, like their scheduler, listen on loopback only.
+
+    Every user of this machine can reach loopback, so they admit only those that have a key, which is made now.
+    """
     new_cluster = partial(
         LocalCluster,
-        n_workers=n_workers or CPU_COUNT,
+        n_workers=profile.workers or CPU_COUNT,
         threads_per_worker=1,
-        memory_limit=memory_limit or "auto",
-        local_directory=local_directory,
+        memory_limit=profile.memory_limit or "auto",
+        local_directory=profile.local_directory,
+        security=Security.temporary() if profile.tls else None,
         host=_LOOPBACK,
         dashboard_address=f"{_LOOPBACK}:0",  # the scheduler's web server runs even without a dashboard
         scheduler_kwargs={"dashboard": False},
@@ -124,7 +127,7 @@ async def _stop_workers(cluster: LocalCluster) -> None:
 def _start_locally(profile: LocalProfile) -> Iterator[Client]:
     limit = time_limit(profile)
     with (
-        local_cluster(profile.workers, profile.memory_limit, profile.local_directory) as cluster,
+        local_cluster(profile) as cluster,
         Client(cluster, set_as_default=False) as client,
         watching(client, limit, advice="They may lack memory.", compare_versions=False),
     ):

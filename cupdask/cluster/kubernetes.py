@@ -248,7 +248,7 @@ def _create_with_key(kubernetes: Any, api: Any, manifest: Manifest, where: dict[
     """
     name = manifest["metadata"]["name"]
     metadata = {"name": key_secret_name(name), "labels": manifest["metadata"]["labels"]}
-    secret = {"apiVersion": "v1", "kind": "Secret", "immutable": True, "stringData": new_key_files("kubernetes")}
+    secret = {"apiVersion": "v1", "kind": "Secret", "immutable": True, "stringData": new_key_files()}
     create_secret = partial(kubernetes.client.CoreV1Api(api).create_namespaced_secret, **where)
     create_secret(body=secret | {"metadata": metadata}, dry_run="All")
     uid = _create(kubernetes, api, manifest, where)["metadata"]["uid"]

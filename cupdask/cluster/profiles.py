@@ -87,6 +87,7 @@ class LocalProfile(_Table):
     kind: Literal["local"] = "local"
     workers: Count | None = None
     timeout: Seconds | None = None
+    tls: bool = True
     memory_limit: Bytes | None = None
     local_directory: AbsolutePath | None = None
 

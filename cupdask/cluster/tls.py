@@ -11,15 +11,13 @@ from tempfile import TemporaryDirectory
 
 from distributed import Security
 
-from cupdask.cluster.profiles import import_extra
 from cupdask.errors import InputError
 
 _CERTIFICATE, _KEY = "cert.pem", "key.pem"
 
 
-def new_key_files(extra: str) -> dict[str, str]:
-    """The text of a new key and of its certificate, by file name. `extra` is the one to install if that fails."""
-    import_extra("cryptography", extra)
+def new_key_files() -> dict[str, str]:
+    """The text of a new key and of its certificate, by file name."""
     security = Security.temporary()
     return {_CERTIFICATE: security.tls_worker_cert, _KEY: security.tls_worker_key}
 
@@ -34,7 +32,7 @@ def key_variables(folder: PurePath) -> dict[str, str]:
 @contextmanager
 def temporary_key(parent: str) -> Iterator[Security]:
     """A new key for a batch system's jobs, in a temporary folder under `parent` that only its owner can open."""
-    files = new_key_files("jobqueue")
+    files = new_key_files()
     try:
         Path(parent).mkdir(mode=0o700, parents=True, exist_ok=True)
         temporary = TemporaryDirectory(prefix="tls-", dir=parent)

@@ -3,12 +3,16 @@ import subprocess
 import sys
 import time
 
+import httpx
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.comm import connect as connect_to
+from distributed.core import send_recv
 
 from cupdask import InputError
 from cupdask.cluster.connect import connect, installed_versions, local_cluster
+from cupdask.cluster.profiles import LocalProfile
 
 
 def test_the_local_cluster_listens_on_loopback_only(client):
@@ -16,6 +20,25 @@ def test_the_local_cluster_listens_on_loopback_only(client):
     sockets = [socket for process in processes for socket in process.net_connections() if socket.status == "LISTEN"]
     assert len(sockets) >= 6  # a scheduler, its dashboard, two nannies, two workers
     assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+
+
+def test_another_user_of_the_machine_can_neither_join_the_local_cluster_nor_read_its_pages():
+    async def ask(address, security):
+        comm = await connect_to(address, timeout=1, **security.get_connection_args("client"))
+        return await send_recv(comm, op="identity")
+
+    with connect("local", 1) as workers:
+        client = workers.client
+        for address in (client.scheduler.address, *client.nthreads()):
+            assert client.sync(ask, address, client.security)
+            for stranger in ((address, Security.temporary()), (address.replace("tls:", "tcp:"), Security())):
+                with pytest.raises(OSError):  # noqa: PT011
+                    client.sync(ask, *stranger)
+        pages = f"http://127.0.0.1:{client.cluster.scheduler.http_server.port}"
+        statuses = [
+            httpx.get(f"{pages}/{page}", trust_env=False).status_code for page in ("health", "info/main/logs.html")
+        ]
+        assert statuses == [200, 404]
 
 
 def test_an_address_joins_a_running_cluster_and_leaves_it_running(client):
@@ -81,7 +104,10 @@ def test_losing_every_worker_for_good_ends_the_wait(impatient):
                 time.sleep(0.05)
             workers.side_by_side(lambda number: workers.call(abs, number), [-1, -2])
 
-    with local_cluster(1) as cluster, pytest.raises(InputError, match="All workers were lost"):
+    with (
+        local_cluster(LocalProfile(workers=1, tls=False)) as cluster,
+        pytest.raises(InputError, match="All workers were lost"),
+    ):
         work(cluster)
 
 
@@ -92,5 +118,5 @@ def test_losing_the_scheduler_ends_the_wait(impatient):
             cluster.close()
             workers.gather([waiting])
 
-    with local_cluster(1) as cluster, pytest.raises(InputError, match="lost"):
+    with local_cluster(LocalProfile(workers=1, tls=False)) as cluster, pytest.raises(InputError, match="lost"):
         work(cluster)

@@ -100,7 +100,7 @@ def verdict(
     """What a page says first of one sample, which has these defining `alterations` and this `ledger`."""
     flags: tuple[Flag, ...] = predictions.flags.by_sample[row]  # in the order in which they were raised
     others = [flag for flag in flags if flag.code not in DEFINING_FLAGS]
-    # Each alteration has its flag, in the same order, unless the model could not score the sample.
+    # Each alteration has its flag, in the same order.
     defining = list(zip(alterations, (flag for flag in flags if flag.code in DEFINING_FLAGS), strict=False))
     reasons = [f"the {one.name} stops the call" for one, flag in defining if flag.effect == "refuse"]
     refusals = [flag for flag in others if flag.effect == "refuse"]
