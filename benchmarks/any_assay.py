@@ -25,7 +25,7 @@ from cupdask.cohort.mutations import has_neighbour, substitution_classes
 from cupdask.cohort.store import open_cohort
 from cupdask.evaluation.cross_validation import outer_folds
 from cupdask.evaluation.metrics import Answers
-from cupdask.modalities.dna.segment_profile import segment_profile
+from cupdask.modalities.dna.features.segment_profile import segment_profile
 from cupdask.models.catalogue import recipes
 from cupdask.models.steps import answer_selection
 from cupdask.models.store.folder import load_model, locate_model

@@ -16,7 +16,7 @@ import pandas as pd
 from measure import data_folder
 
 from cupdask.evidence.ledger import IMPLAUSIBLE
-from cupdask.modalities.dna.segment_profile import segment_profile
+from cupdask.modalities.dna.features.segment_profile import segment_profile
 from cupdask.readers.hints import Hints
 from cupdask.readers.records import Records
 from cupdask.readers.segments.scale import FOCAL_RATIO

@@ -20,8 +20,8 @@ from cupdask.evidence.columns import Columns
 from cupdask.evidence.kinds import SEGMENTS
 from cupdask.evidence.views import DNA
 from cupdask.modalities.dna.explaining import DnaBackground
-from cupdask.modalities.dna.gene_parts import PART
-from cupdask.modalities.dna.segment_profile import REGIONS
+from cupdask.modalities.dna.features.gene_parts import PART
+from cupdask.modalities.dna.features.segment_profile import REGIONS
 from cupdask.models.store.folder import SavedModel
 from cupdask.numerics.arrays import FloatArray, IntArray
 

@@ -20,8 +20,8 @@ from cupdask.cohort.selection import Evidence
 from cupdask.evidence.kinds import FINDINGS, MUTATIONS, SBS96, SEGMENTS
 from cupdask.evidence.views import DNA, STAND_IN, View, including
 from cupdask.modalities.dna.assay import PANEL_SIZES, Sequencing
-from cupdask.modalities.dna.copy_number import Segments
 from cupdask.modalities.dna.explaining import PATTERNS, DnaExplainer, spectrum_patterns, substitution_counts
+from cupdask.modalities.dna.features.copy_number import Segments
 from cupdask.modalities.dna.gene_places import GenePlaces
 from cupdask.modalities.findings.listing import ALWAYS_DRIVERS, FIELDS, Lister
 from cupdask.modalities.findings.modality import Listed

@@ -12,8 +12,8 @@ from cupdask.evidence.columns import Column
 from cupdask.evidence.kinds import EXPRESSION, MUTATIONS, SBS96
 from cupdask.evidence.views import DNA, RNA, View
 from cupdask.learners.member import Learner
-from cupdask.modalities.dna.design import DnaFeaturiser
-from cupdask.modalities.dna.features import CALLS, Changes, FeatureBlock, Genes, Spectrum, Variants
+from cupdask.modalities.dna.features.blocks import CALLS, Changes, FeatureBlock, Genes, Spectrum, Variants
+from cupdask.modalities.dna.features.design import DnaFeaturiser
 from cupdask.modalities.dna.learners import ForestLearner, LassoLearner
 from cupdask.modalities.dna.training import DnaPlan, Groundwork
 from cupdask.modalities.resources import Resources

@@ -14,7 +14,7 @@ from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import FINDINGS, FUSIONS, LEDGER
 from cupdask.modalities.dna.assay import COMMONLY_SEQUENCED
 from cupdask.modalities.dna.checks import rounded_positions
-from cupdask.modalities.dna.features import Variants
+from cupdask.modalities.dna.features.blocks import Variants
 from cupdask.modalities.dna.gene_places import GenePlaces, with_stated_consequences
 from cupdask.modalities.dna.modality import Dna
 from cupdask.modalities.dna.spelling import Counterparts, with_known_spellings

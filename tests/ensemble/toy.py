@@ -10,7 +10,7 @@ from cupdask.evidence.columns import Column
 from cupdask.evidence.kinds import Kind
 from cupdask.learners.member import Contributions, Folded
 from cupdask.modalities.dna.examples import ORIGINAL, Tumours
-from cupdask.modalities.dna.features import Features
+from cupdask.modalities.dna.features.blocks import Features
 from cupdask.readers.records import Records
 
 VIRUSES = Kind("viruses", "viral reads", "viruses", f"{__name__}:read_viruses", "records", (("virus", "str"),))

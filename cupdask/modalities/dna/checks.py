@@ -9,7 +9,7 @@ import pandas as pd
 from cupdask.cohort.mutations import allele_lengths, burden, has_consequence, has_neighbour, variant_keys
 from cupdask.evidence.kinds import SBS96
 from cupdask.modalities.dna.assay import Sequencing
-from cupdask.modalities.dna.features import (
+from cupdask.modalities.dna.features.blocks import (
     CALLS,
     CHANGES,
     INDELS,

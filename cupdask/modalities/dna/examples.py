@@ -16,7 +16,7 @@ from cupdask.cohort.selection import Selection
 from cupdask.evidence.columns import Columns
 from cupdask.evidence.views import including
 from cupdask.learners.member import Folded, Member
-from cupdask.modalities.dna.design import Design, Hidden
+from cupdask.modalities.dna.features.design import Design, Hidden
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.numerics.rowwise import Rowwise, order_of_folds
 from cupdask.sampling.case_mix import CaseMix

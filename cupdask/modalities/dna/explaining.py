@@ -21,8 +21,8 @@ from cupdask.evidence.columns import Column
 from cupdask.evidence.kinds import FINDINGS, SEGMENTS, words_for
 from cupdask.evidence.views import View, including
 from cupdask.modalities.dna.assay import UNDECLARED, Sequencing
-from cupdask.modalities.dna.design import Design, DnaFeaturiser
-from cupdask.modalities.dna.gene_parts import PART
+from cupdask.modalities.dna.features.design import Design, DnaFeaturiser
+from cupdask.modalities.dna.features.gene_parts import PART
 from cupdask.modalities.modality import MARKED, Effects, Explainer, Sums, class_means, genes_measured, summed_effects
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.readers.findings.alterations import Alteration

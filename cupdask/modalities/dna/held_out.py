@@ -14,8 +14,8 @@ from cupdask.evidence.views import DNA, View, including, view
 from cupdask.learners.member import Member
 from cupdask.modalities.dna.assay import EXOME, PANEL_SIZES, UNDECLARED, Sequencing
 from cupdask.modalities.dna.copies import Copier
-from cupdask.modalities.dna.design import Design, DnaFeaturiser, Hidden
 from cupdask.modalities.dna.examples import BlockMasking, DnaRows, logits_by_fold
+from cupdask.modalities.dna.features.design import Design, DnaFeaturiser, Hidden
 from cupdask.modalities.dna.modality import Dna
 from cupdask.modalities.training import HeldOut
 from cupdask.numerics.arrays import BoolArray, IntArray

@@ -15,9 +15,9 @@ from cupdask.evidence.views import View, view
 from cupdask.learners.boosting import Boosting, Distribution, Rows, WorkerRows, spans_workers
 from cupdask.learners.lasso import PathSettings, fit_lasso
 from cupdask.learners.member import Folded
-from cupdask.modalities.dna.design import Design, sparse_rows
 from cupdask.modalities.dna.examples import ORIGINAL, BlockMasking, DnaRows, Tumours
-from cupdask.modalities.dna.gene_parts import PART
+from cupdask.modalities.dna.features.design import Design, sparse_rows
+from cupdask.modalities.dna.features.gene_parts import PART
 from cupdask.modalities.dna.members import Filling, Lasso, NetworkOnColumns, TreeInputs, TreesOnColumns
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray, round_rows
 from cupdask.numerics.group_lasso.problem import LabelledRows

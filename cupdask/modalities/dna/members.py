@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from cupdask.evidence.views import View, by_richest, including, richest
 from cupdask.learners.classifiers import Linear, Trees
 from cupdask.learners.member import Contributions
-from cupdask.modalities.dna.design import Design
+from cupdask.modalities.dna.features.design import Design
 from cupdask.numerics.arrays import FloatArray, IntArray
 from cupdask.numerics.network.model import Network
 

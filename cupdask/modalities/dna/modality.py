@@ -22,9 +22,9 @@ from cupdask.modalities.dna.checks import (
     patterns,
     shifted_hot_spots,
 )
-from cupdask.modalities.dna.design import Design, DnaFeaturiser
 from cupdask.modalities.dna.explaining import DnaBackground, DnaExplainer
-from cupdask.modalities.dna.features import CONSEQUENCES, Variants
+from cupdask.modalities.dna.features.blocks import CONSEQUENCES, Variants
+from cupdask.modalities.dna.features.design import Design, DnaFeaturiser
 from cupdask.modalities.dna.members import Lasso
 from cupdask.modalities.dna.typed_findings import with_typed_findings
 from cupdask.modalities.modality import Modality, Opinion, Sums

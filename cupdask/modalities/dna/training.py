@@ -21,15 +21,15 @@ from cupdask.evidence.views import DNA, including, view
 from cupdask.learners.boosting import Boosting
 from cupdask.learners.lasso import PathSettings
 from cupdask.learners.member import Learner
-from cupdask.modalities.dna import features as blocks
 from cupdask.modalities.dna.assay import EXOME, Assay
 from cupdask.modalities.dna.checks import Novelty, patterns
 from cupdask.modalities.dna.copies import Copier
-from cupdask.modalities.dna.copy_number import CopyNumber, Segments
-from cupdask.modalities.dna.design import DnaFeaturiser
 from cupdask.modalities.dna.examples import ORIGINAL, BlockMasking, DnaRows, Tumours, labelling, pieces_of
-from cupdask.modalities.dna.features import FeatureBlock, Fusions
-from cupdask.modalities.dna.gene_parts import PART, GeneParts
+from cupdask.modalities.dna.features import blocks
+from cupdask.modalities.dna.features.blocks import FeatureBlock, Fusions
+from cupdask.modalities.dna.features.copy_number import CopyNumber, Segments
+from cupdask.modalities.dna.features.design import DnaFeaturiser
+from cupdask.modalities.dna.features.gene_parts import PART, GeneParts
 from cupdask.modalities.dna.held_out import score_views
 from cupdask.modalities.dna.learners import LassoLearner, NetworkLearner, TreeLearner
 from cupdask.modalities.dna.modality import Dna

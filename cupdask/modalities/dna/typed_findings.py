@@ -10,7 +10,7 @@ import pandas as pd
 from cupdask.cohort.mutations import burden
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence.kinds import COPY_NUMBER, FINDINGS, FUSIONS, MUTATIONS
-from cupdask.modalities.dna.features import Variants
+from cupdask.modalities.dna.features.blocks import Variants
 from cupdask.modalities.findings.features import USUAL_CHANGES
 from cupdask.modalities.findings.listing import TERT_PROMOTER
 from cupdask.numerics.arrays import BoolArray

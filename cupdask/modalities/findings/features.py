@@ -22,7 +22,7 @@ from cupdask.evidence.columns import Column, Columns
 from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import FINDINGS
 from cupdask.evidence.views import view
-from cupdask.modalities.dna.design import Design
+from cupdask.modalities.dna.features.design import Design
 from cupdask.modalities.findings.listing import FIELDS
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.readers.findings.alterations import Alteration

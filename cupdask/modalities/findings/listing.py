@@ -10,7 +10,7 @@ from cupdask.cohort.mutations import TRUNCATING
 from cupdask.cohort.selection import Evidence
 from cupdask.evidence.kinds import COPY_NUMBER, FINDINGS, FUSIONS, MUTATIONS, SEGMENTS
 from cupdask.modalities.dna.assay import COMMONLY_SEQUENCED
-from cupdask.modalities.dna.copy_number import ALTERED, Segments
+from cupdask.modalities.dna.features.copy_number import ALTERED, Segments
 from cupdask.numerics.arrays import BoolArray, IntArray
 from cupdask.readers.clinical.sheet import is_panel
 from cupdask.readers.findings.alterations import Alteration

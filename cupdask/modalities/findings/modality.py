@@ -17,7 +17,7 @@ from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import COPY_NUMBER, FINDINGS, FUSIONS, MUTATIONS, SEGMENTS
 from cupdask.evidence.views import views_of
 from cupdask.learners.member import Member
-from cupdask.modalities.dna.design import Design
+from cupdask.modalities.dna.features.design import Design
 from cupdask.modalities.findings.features import FindingsFeaturiser, counted_as_typical
 from cupdask.modalities.findings.listing import ALWAYS_DRIVERS, FIELDS, Lister
 from cupdask.modalities.modality import Effects, Explainer, Modality, Opinion, summed_effects

@@ -18,7 +18,6 @@ from cupdask.evidence.kinds import FINDINGS, MUTATIONS
 from cupdask.evidence.views import view
 from cupdask.learners.member import Learner, Member
 from cupdask.modalities.dna.assay import COMMONLY_SEQUENCED
-from cupdask.modalities.dna.copy_number import Segments
 from cupdask.modalities.dna.examples import (
     ORIGINAL,
     BlockMasking,
@@ -28,6 +27,7 @@ from cupdask.modalities.dna.examples import (
     logits_by_fold,
     pieces_of,
 )
+from cupdask.modalities.dna.features.copy_number import Segments
 from cupdask.modalities.dna.learners import NetworkLearner
 from cupdask.modalities.findings.features import FindingsFeaturiser
 from cupdask.modalities.findings.listing import ALWAYS_DRIVERS, Lister

@@ -8,7 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from cupdask.explanation.patient import Spectrum
-from cupdask.modalities.dna.segment_profile import BUILDS
+from cupdask.modalities.dna.features.segment_profile import BUILDS
 from cupdask.readers.genome.variants import NUCLEAR_CHROMOSOMES, chromosome_length
 from cupdask.readers.segments.scale import FOCAL_RATIO
 from cupdask.readers.vocabulary import SUBSTITUTIONS

@@ -4,9 +4,9 @@ import numpy as np
 
 from cupdask.cohort.store import open_cohort
 from cupdask.modalities.dna.assay import Assay
-from cupdask.modalities.dna.copy_number import CopyNumber
-from cupdask.modalities.dna.design import DnaFeaturiser
-from cupdask.modalities.dna.features import Spectrum
+from cupdask.modalities.dna.features.blocks import Spectrum
+from cupdask.modalities.dna.features.copy_number import CopyNumber
+from cupdask.modalities.dna.features.design import DnaFeaturiser
 
 
 def test_every_kind_of_evidence_that_goes_unused_is_noted(cohort):

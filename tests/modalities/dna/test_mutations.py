@@ -5,8 +5,8 @@ import cupdask
 from cupdask.cohort.store import open_cohort
 from cupdask.evidence.columns import Column
 from cupdask.modalities.dna.assay import Assay
-from cupdask.modalities.dna.design import DnaFeaturiser
-from cupdask.modalities.dna.features import CALLS, Changes, Genes, Spectrum, Variants
+from cupdask.modalities.dna.features.blocks import CALLS, Changes, Genes, Spectrum, Variants
+from cupdask.modalities.dna.features.design import DnaFeaturiser
 from cupdask.readers.vocabulary import SUBSTITUTIONS
 
 EXOMES = Assay(True, False, (), np.empty(0), {}, min_coverage=0, panel_like=1, genomes=False, has_genes=True)

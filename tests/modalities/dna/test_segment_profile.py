@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cupdask.errors import InputError
-from cupdask.modalities.dna.copy_number import estimated_segments
-from cupdask.modalities.dna.segment_profile import BUILDS, REGIONS, autosomal_arms, segment_profile
+from cupdask.modalities.dna.features.copy_number import estimated_segments
+from cupdask.modalities.dna.features.segment_profile import BUILDS, REGIONS, autosomal_arms, segment_profile
 
 pytestmark = pytest.mark.filterwarnings("error")
 ARM_OF_REGION = np.array([region.arm for region in REGIONS])

@@ -20,8 +20,8 @@ from cupdask.evidence.columns import Column
 from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import COPY_NUMBER, SEGMENTS
 from cupdask.modalities.dna.assay import Sequencing
-from cupdask.modalities.dna.features import Features
-from cupdask.modalities.dna.segment_profile import BUILDS, REGIONS, segment_profile
+from cupdask.modalities.dna.features.blocks import Features
+from cupdask.modalities.dna.features.segment_profile import BUILDS, REGIONS, segment_profile
 from cupdask.numerics.arrays import BoolArray, FloatArray, IntArray
 from cupdask.readers.genome.variants import NUCLEAR_CHROMOSOMES, chromosome_length
 from cupdask.readers.segments.scale import FOCAL_RATIO

@@ -17,7 +17,7 @@ from cupdask.cohort.selection import SampleBlock, Selection
 from cupdask.evidence.columns import Column
 from cupdask.evidence.kinds import MUTATIONS
 from cupdask.modalities.dna.assay import Sequencing
-from cupdask.modalities.dna.features import CALLS, Features
+from cupdask.modalities.dna.features.blocks import CALLS, Features
 from cupdask.numerics.arrays import IntArray
 from cupdask.readers.genome.exons import BUILDS, Stretches, known_exons, on_axis, place_words
 

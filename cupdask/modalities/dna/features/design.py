@@ -17,8 +17,8 @@ from cupdask.evidence.flags import Flags
 from cupdask.evidence.kinds import COPY_NUMBER, KINDS, MUTATIONS
 from cupdask.evidence.views import DNA, View, by_richest, including, views_of
 from cupdask.modalities.dna.assay import EXOME, NEEDS, Assay, Sequencing
-from cupdask.modalities.dna.copy_number import Segments
-from cupdask.modalities.dna.features import CONSEQUENCES, FeatureBlock
+from cupdask.modalities.dna.features.blocks import CONSEQUENCES, FeatureBlock
+from cupdask.modalities.dna.features.copy_number import Segments
 from cupdask.numerics.arrays import BoolArray, FloatArray
 from cupdask.numerics.rowwise import Rowwise
 
