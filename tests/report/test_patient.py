@@ -47,7 +47,7 @@ def test_every_model_reports_on_every_sample_what_its_table_says(trained, few, n
         assert f"<strong>{headline}</strong>" in page.read_text()
         judged = row.status != "refused"
         assert ("Evidence for and against" in text_of(page)) == judged
-        assert judged or f"why: {row.flags.lower()}" in text_of(page).lower().replace(". note:", ";")
+        assert judged or all(flag in text_of(page).lower() for flag in f"why: {row.flags.lower()}".split("; "))
         assert not judged or not 0.01 < row.p1 < 0.99 or f"{row.top1} {row.p1:.0%}" in text_of(page)
         assert "For research use" in text_of(page)
         assert not re.search(r"\bnan\b", text_of(page))

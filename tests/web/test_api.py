@@ -129,7 +129,7 @@ def form_part(option, content):
 def spooled(server):
     """The server's open files in its temporary folder. They have no name there, and so only Linux lists them."""
     links = Path(f"/proc/{server.process.pid}/fd").iterdir()
-    return [link for link in links if str(server.folder / "tmp") in os.path.realpath(link)]
+    return [link for link in links if str(server.folder / "tmp") in os.path.realpath(link) and not link.is_dir()]
 
 
 @pytest.mark.parametrize("ending", [b"", b"--x\r\nno header\r\n\r\n"], ids=["cut short", "malformed"])

@@ -312,11 +312,11 @@ def test_the_blank_sheet_is_read_and_a_lab_report_that_it_does_not_match_is_name
     page.get_by_role("link", name="A week's cases").click()
     sheet = saved(page, "Save a blank sheet", tmp_path).read_text()
     sheet += "S1,F,67,liver,adenocarcinoma,lung; colon\nS2,M,50,,,\n"
-    reports = [["S1_report.xml", labs.foundation(labs.LUNG)], [f"{labs.NAME}_S2.json", labs.tempus_3(labs.LUNG)]]
+    reports = [["S1_report.xml", labs.foundation(labs.LUNG)], [f"{labs.NAME}_S3.json", labs.tempus_3(labs.LUNG)]]
     page.locator("#week-view").evaluate(DROP, [*reports, ["sheet.csv", sheet]])
     button(page, "Answer for all").click()
     expect(page.locator("#tally")).to_contain_text("1 refused")
-    expect(page.get_by_text(f"Not used: {labs.NAME}_S2.json. Begin each")).to_be_visible()
+    expect(page.get_by_text(f"Not used: {labs.NAME}_S3.json. Put one id")).to_be_visible()
     expect(page.locator("#key")).to_be_hidden()
     saved(page, "Download all", tmp_path)
     page.emulate_media(media="print")
