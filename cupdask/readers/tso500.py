@@ -70,21 +70,14 @@ def bracketed_sections(text: str) -> list[tuple[str, Rows]]:
     return sections
 
 
-def sign_of_missing_variants(chromosomes: Collection[str], text: str, path: str) -> str:
-    """Words for what shows that the report's `text` lacks small variants, or "". `chromosomes` has each variant's.
-
-    A laboratory may have filtered the list. But if the text also stops within a line, it was cut, which is an error.
-    """
-    names = set(map(canonical_chromosome, set(chromosomes)))
-    if len(chromosomes) < number(detail(text, "Number of Passing Eligible Variants") or ""):
-        sign = "fewer small variants than the TMB counts"
-    elif len(chromosomes) > _MOST_WITHOUT_THEM and _LAST_CHROMOSOMES.isdisjoint(names):
-        sign = "no small variant after chromosome 18"
-    else:
-        return ""
-    if not text.endswith("\n"):
-        raise InputError(f"{path} is truncated: it has {sign}. Ask the laboratory for the file again.")
-    return sign
+def require_last_chromosomes(chromosomes: Collection[str], path: str) -> None:
+    """Refuse a long list of small variants that stops early. `chromosomes` has each variant's."""
+    names = map(canonical_chromosome, set(chromosomes))
+    if len(chromosomes) > _MOST_WITHOUT_THEM and _LAST_CHROMOSOMES.isdisjoint(names):
+        raise InputError(
+            f"{path} is truncated: its small variants stop before chromosome 19. "
+            "Ask the laboratory for the file again, as its software wrote it."
+        )
 
 
 def trace_file(path: str, head: str) -> str | None:

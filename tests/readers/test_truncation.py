@@ -62,13 +62,12 @@ def test_a_file_from_bgzip_needs_its_last_block(write):
 
 
 @pytest.mark.parametrize("read", [read_lab_report, mutations])
-def test_tso500_cut_between_rows_shows_it_by_its_count_or_its_chromosomes(write, read):
+def test_tso500_cut_between_rows_shows_it_by_its_chromosomes(write, read):
     text = labs.tso500(replace(labs.LUNG, inherited=labs.inherited_variants(200)))
     assert read(write(text.rstrip("\n\t") + "\t"))
     for cut in (
         text[: text.index("\nNF1")],
         text[: text.index("\n", text.index("P-Dot")) + 1],
-        text.replace("Coding Region", "Number of Passing Eligible Variants\t300\nCoding Region").removesuffix("\n"),
     ):
         with pytest.raises(InputError, match="is truncated"):
             read(write(cut))

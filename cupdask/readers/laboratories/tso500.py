@@ -16,7 +16,7 @@ from cupdask.readers.laboratories.report import NOT_READ, LabReport, SmallVarian
 from cupdask.readers.mutations.somatic import read_count
 from cupdask.readers.qualifiers import FAILED
 from cupdask.readers.text.cells import is_missing, name_key, number
-from cupdask.readers.tso500 import Rows, bracketed_sections, failed_checks, sign_of_missing_variants, trace_file
+from cupdask.readers.tso500 import Rows, bracketed_sections, failed_checks, require_last_chromosomes, trace_file
 from cupdask.readers.vocabulary import AMPLIFICATION, LOSS
 
 _KNOWN = "the CombinedVariantOutput as TruSight Oncology 500's software of version 1 or 2 writes it"
@@ -50,10 +50,11 @@ def read(document: Document) -> LabReport:
 
     Its DNA has also failed if it has neither a variant nor a stretch that was covered well enough for TMB.
     """
-    sections = _sections(text := document.text())
+    sections = _sections(document.text())
     values = {name_key(row[0]): row[1].strip() for name in _OF_VALUES for row in sections.get(name, ())}
     variants, failed = list(_rows(sections, "smallvariants")), failed_checks(document.path, document.head)
-    missing = sign_of_missing_variants([row["chromosome"] for row in variants], text, document.path)
+    require_last_chromosomes([row["chromosome"] for row in variants], document.path)
+    n_in_burden = number(values.get("numberofpassingeligiblevariants", ""))
     has_variants, sample = bool(variants), values.get("dnasampleid", values.get("sampleid"))
     is_liquid = "ctdna" in name_key(document.head.partition("[")[0])
     report = LabReport(assay="TSO500", has_dna=has_variants or sample is None or not is_missing(sample))
@@ -62,7 +63,7 @@ def read(document: Document) -> LabReport:
     report.failed = (failed.dna or is_uncovered) if report.has_dna else failed.rna
     report.has_all_mutations = has_variants and not report.failed and bool(trace_file(document.path, document.head))
     for name, has_failed in (
-        (f"It has {missing}", bool(missing)),
+        ("Fewer small variants than the TMB counts", len(variants) < n_in_burden),
         ("Quality control of RNA", failed.rna),
         ("Quality control of copy number", failed.copy_number),
         ("Quality control of fusions", failed.dna_fusions),

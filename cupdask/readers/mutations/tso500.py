@@ -24,7 +24,7 @@ from cupdask.readers.text.cells import is_missing
 from cupdask.readers.text.files import hiding_path, open_text
 from cupdask.readers.text.header import match_columns, score_by_names
 from cupdask.readers.text.table import MAX_LINE_CHARACTERS, Table, open_table
-from cupdask.readers.tso500 import detail, dna_sample, failed_checks, sign_of_missing_variants, trace_file
+from cupdask.readers.tso500 import detail, dna_sample, failed_checks, require_last_chromosomes, trace_file
 
 COLUMNS = {
     "chromosome": ("Chromosome",),
@@ -75,7 +75,7 @@ def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
         raise InputError(f"{path} is truncated: [Small Variants] has no row, not even NA. Copy it again.")
     table = Table(path, StringIO(_NO_VARIANT.sub("\n", lines)[1:]), score_by_names(COLUMNS), details.count("\n"))
     raws = list(call_columns(table, COLUMNS, hints, hints.sample_of(path, sample)))
-    missing = sign_of_missing_variants([one for raw in raws for one in raw.cells("chromosome").to_pylist()], text, path)
+    require_last_chromosomes([one for raw in raws for one in raw.cells("chromosome").to_pylist()], path)
     for raw in raws:
         fields = dict(raw.fields)
         if len(raw.lines) and trace:
@@ -89,7 +89,7 @@ def read_tso500(path: str, hints: Hints) -> Iterator[RawCalls]:
         if "protein_change" in fields:
             changes = raw.coded("protein_change").rewritten(_short_change)
             fields["protein_change"] = pc.take(changes.values, changes.codes)
-        yield replace(raw, fields=fields, remarks=(f"it has {missing}",) if missing else ())
+        yield replace(raw, fields=fields)
 
 
 def _statuses(raw: RawCalls, trace: str, path: str) -> pa.Array:
