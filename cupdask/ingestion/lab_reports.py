@@ -180,19 +180,19 @@ def _samples_of(files: Sequence[LabFile], only: str | None, listed: Container[st
         folder, name = file.path.split("/")[-2:]
         starts = [name[: mark.start()] for mark in re.finditer("[._]|$", name)]
         choices = *reversed(starts), folder, str(file)
-        found = [choice for choice in choices if choice in listed][:1] or _ids_within(name, listed)
-        samples[file].update(found if len(found) == 1 else ())
+        samples[file].update([choice for choice in choices if choice in listed][:1] or _id_within(name, listed))
     return samples
 
 
-def _ids_within(name: str, listed: Container[str]) -> list[str]:
-    """The ids that stand as whole words in a file's name.
+def _id_within(name: str, listed: Container[str]) -> list[str]:
+    """The one id that stands as whole words in a file's name, unless digits before it could be another patient's.
 
     A hyphen ends no word, since S27-103-2 is not S27-103. A short number may be part of a date, or count copies.
     """
     words = list(re.finditer(r"[^\s._,()\[\]]+", name))
     spans = {name[first.start() : last.end()] for first, last in combinations_with_replacement(words, 2)}
-    return [span for span in spans if span in listed and not re.fullmatch(r"\d{1,4}", span)]
+    ids = [span for span in spans if span in listed and not re.fullmatch(r"\d{1,4}", span)]
+    return ids if len(ids) == 1 and not re.search(r"\d", name.partition(ids[0])[0]) else []
 
 
 def _stage_reports(task: Sequence[tuple[LabFile, str]], scratch: str | None, reading: Reading) -> StagedReports:

@@ -10,6 +10,7 @@ import secrets
 import shutil
 import socket
 import ssl
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,15 +57,17 @@ def _uploads_folder() -> Iterator[str]:
     """A private folder for uploads. A server locks its own, so uploads in an unlocked one are a killed server's."""
     for upload in list(Path(tempfile.gettempdir()).glob(f"{_UPLOADS}*/*")):
         with suppress(OSError), _locked(upload.parent):
-            shutil.rmtree(upload)
+            status = upload.parent.stat()
+            if status.st_uid == os.getuid() and stat.S_IMODE(status.st_mode) == 0o700:  # as a server makes it
+                shutil.rmtree(upload)
     with tempfile.TemporaryDirectory(prefix=_UPLOADS) as folder, _locked(Path(folder)):
         yield folder
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Hold a folder's lock, or raise OSError if another process does."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    """Hold a folder's lock. It is an OSError if another process does, or if the path is a link."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield

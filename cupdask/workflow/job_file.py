@@ -120,7 +120,7 @@ def batch_steps(step: Step) -> list[Step]:
             files = {key: _resolved(step.options[key], f"{folder}/{name}", "") for key in step.files}
             options = {key: value for key, value in step.options.items() if key != "batches"}
             steps.append(Step(step.name, options | files | {"label": name}))
-    if not steps:
+    if not steps and not is_cohort(step.options["cohort"]):
         raise InputError(f"There is no folder in {folder}. Put each batch's files into one of its own.")
     return steps
 

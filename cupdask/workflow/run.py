@@ -276,8 +276,9 @@ def _is_ingested(step: Step) -> bool:
         return True
     if label and any(record.label == label for record in records):
         raise InputError(
-            f"The batch {label} has changed since it was ingested, and {cohort} does not have those changes. "
-            "Make them with relabel or withdraw, and put any new samples in a new folder. "
+            f"The batch {label} has changed since it was ingested, in its files or in the job's settings for reading "
+            f"them, and {cohort} does not have those changes. Make any that matter with relabel or withdraw, "
+            "and put new samples in a new folder. "
             f"Then move {label} out of the folder of batches: its samples stay in the cohort."
         )
     return False

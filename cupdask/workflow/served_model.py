@@ -132,7 +132,7 @@ class Answers:
             if name == "finding":
                 values = [line for typed in values for line in _without_germline(typed)]
             elif name in file_options:
-                unnamed = "TMB-TRACE" if name == LAB_REPORT and hide_names else ""
+                unnamed = "TMB-TRACE-OR-METRICS" if name == LAB_REPORT and hide_names else ""
                 values = [hidden.get(path) or unnamed or path.rpartition("/")[2] for path in values]
             for one in values:
                 option = f"--{name.replace('_', '-')}"

@@ -1,4 +1,4 @@
-"""The submit step: hand a job, driver and all, to a batch system or to Kubernetes."""
+"""The submit command: hand a job, driver and all, to a batch system or to Kubernetes."""
 
 import re
 import uuid

@@ -323,7 +323,6 @@ def test_a_table_without_rows_is_a_named_sample_without_mutations(maf, write, tm
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (("seen", "not_detected", "seen"), [1, 3]),
         (("ok", "Artefact;IGV", "germline"), [1]),
         (("benign", "ambiguous", "not_tested"), [1, 2, 3]),
         (("CLONAL", "INDETERMINATE", "negative"), [1, 2, 3]),
@@ -335,8 +334,14 @@ def test_a_column_of_any_name_leaves_out_the_rows_that_it_denies(maf, cells, exp
 
 
 def test_a_denial_on_every_row_may_be_about_something_else(maf):
-    with pytest.raises(InputError, match="the column 'Second_look' has 'undetected'"):
-        read(maf("Second_look", "undetected", "undetected"))
+    with pytest.raises(InputError, match="the column 'Control' has 'germline'"):
+        read(maf("Control", "germline", "germline"))
+
+
+def test_not_detected_under_an_unfamiliar_name_is_neither_obeyed_nor_ignored(maf):
+    with pytest.raises(InputError, match=r"line 3: the column 'Blood' says 'not detected'.*rename the column 'result'"):
+        read(maf("Blood", "Detected", "Not_detected"))
+    assert kept(maf("result", "Detected", "Not_detected")) == [1]
 
 
 @pytest.mark.parametrize(
@@ -356,6 +361,10 @@ def test_a_table_row_is_left_out_if_the_normal_has_the_allele(maf, columns, rows
 
 def test_the_tumours_fractions_show_that_the_normals_are_percentages(maf):
     assert kept(maf("VAF Normal_VAF", "30 0", "45 0.5")) == [1, 2]
+
+
+def test_the_normals_reads_count_for_more_than_a_fraction_that_may_be_a_percentage(maf):
+    assert kept(maf("n_ref_count n_alt_count n_vaf", "995 5 0.5", "50 50 0.5")) == [1]
 
 
 def test_a_percentage_with_its_sign_is_not_divided_again_beside_bare_ones(maf):

@@ -253,15 +253,17 @@ def test_typing_is_answered_while_a_batch_runs_which_stops_when_its_user_leaves(
     until(lambda: not all(worker.is_running() for worker in workers))  # so the batch had not finished
 
 
-def test_a_start_deletes_the_uploads_of_a_killed_server_but_not_of_a_running_one(server, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(server.folder / "tmp"))
-    [running] = (server.folder / "tmp").iterdir()
-    for folder in (running, killed := server.folder / "tmp/cupdask-uploads-killed"):
-        (folder / "request").mkdir(parents=True)
-    with _uploads_folder():
-        assert server.uploads == [running / "request"]
-    killed.rmdir()
-    (running / "request").rmdir()
+def test_a_start_deletes_the_uploads_of_a_killed_server_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name, mode in {"cupdask-uploads-killed": 0o700, "cupdask-uploads-kept": 0o755, "linked": 0o700}.items():
+        (tmp_path / name / "request").mkdir(parents=True)
+        (tmp_path / name).chmod(mode)
+    (tmp_path / "cupdask-uploads-link").symlink_to(tmp_path / "linked")
+    with _uploads_folder() as running:
+        Path(running, "request").mkdir()
+        with _uploads_folder():
+            left = {path.parent.name for path in tmp_path.glob("*/request")}
+    assert left == {"cupdask-uploads-kept", "cupdask-uploads-link", "linked", Path(running).name}
 
 
 def test_a_worker_past_its_memory_is_stopped(monkeypatch):

@@ -137,6 +137,13 @@ def test_a_file_is_recognised_or_its_problem_is_told(text, option, tmp_path):
     assert (guess["option"], bool(guess["problem"])) == (option, option is None)
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_expression_that_is_no_text_is_recognised(suffix, files, tmp_path):
+    table, path = pd.read_csv(files["expression"]), tmp_path / f"levels.{suffix}"
+    table.to_parquet(path, index=False) if suffix == "parquet" else table.to_excel(path, index=False)
+    assert recognise(str(path))["option"] == "expression"
+
+
 @pytest.mark.parametrize(
     ("files", "option"),
     [("clinical/fusions/*", "fusions"), ("clinical/segments/*", "segments"), ("mutations/vcf2maf/*", "mutations")],

@@ -356,7 +356,7 @@ def test_plasma_with_only_clonal_haematopoiesis_joins_the_tissue(tmp_path):
     assert "Several lab reports were joined" in ingested(tmp_path, lab_report=paths, sample="P1")[1]
 
 
-@pytest.mark.parametrize("stem", ["Name_S27-103-2", "Name_S27-103_S27-104", "Name (1)"])
+@pytest.mark.parametrize("stem", ["Name_S27-103-2", "Name_S27-103_S27-104", "Name (1)", "S27-105_prior_S27-104"])
 def test_a_report_is_of_the_one_id_that_is_a_word_of_its_name(tmp_path, stem):
     named, other = save(tmp_path, "foundation", stem="Family_Given_S27-103"), save(tmp_path, "orange_5", stem=stem)
     sheet = pd.DataFrame({"sample": ["S27-103", "S27-104", "1"]})

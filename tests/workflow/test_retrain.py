@@ -70,8 +70,9 @@ def test_a_batch_that_changed_stops_the_job_until_its_folder_is_moved_away(write
     write_maf("batches/1/a.maf", "a G 1 5 A T Silent", "b G 1 5 A T Silent")
     with pytest.raises(cupdask.InputError, match="The batch 1 has changed"):
         run()
-    write_maf("batches/2/a.maf", "b G 1 5 A T Silent")
     shutil.move(tmp_path / "batches/1", tmp_path / "done")
+    assert run() == ["a"]
+    write_maf("batches/2/a.maf", "b G 1 5 A T Silent")
     assert run() == ["a", "b"]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from cupdask.errors import InputError
@@ -75,7 +76,9 @@ def holds_mutations(path: str) -> bool:
 
 def holds_structural_variants(path: str) -> bool:
     """Whether a file is a VCF with nothing but copy number or structural variants."""
-    return not path.lower().endswith(workbook.SUFFIXES) and is_vcf(path, _head(path)) and is_structural_vcf(path)
+    with suppress(InputError):  # it is no text
+        return is_vcf(path, _head(path)) and is_structural_vcf(path)
+    return False
 
 
 def _raw_calls(path: str, hints: Hints) -> Iterator[RawCalls]:

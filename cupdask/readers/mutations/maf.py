@@ -78,7 +78,7 @@ _ANNOTATION = re.compile(
     "^(gene(id)?|center|varianttype|validationmethod|bamfile|alleffects|feature(type)?|aminoacids|codons|biotype|impact|"
     "existingvariation|distance|pick|tsl|pheno|genepheno|minimised|mane|appris|callers|caseid|(genome|cdna|codon)change)$"
 )
-# In a column of any other name, only these words leave a row out. Others, such as "negative", "indeterminate" or
+# In a column of any other name, only these words are read. Others, such as "negative", "indeterminate" or
 # "failed", are also said of a true mutation's clonality, its RNA or its patient's stains.
 _PLAIN_DENIAL = re.compile(
     "(not|un)detected|(likely|probable|suspected)?(germline|art[ei]fact|falsepositive|clonalha?ematopoiesis)"
@@ -163,7 +163,9 @@ def call_columns(table: Table, columns: ColumnNames, hints: Hints, sample: str |
         owners.check(fields.get("sample"), {at: cells[at] for at in owners.others})
         if "sample" not in fields:
             fields["sample"] = pa.repeat(sample, len(rows.lines))
-        if ruling := {at: cells[at] for at in judged} | _denials({at: cells[at] for at in unfamiliar}):
+        denials = _denials({at: cells[at] for at in unfamiliar})
+        _refuse_unclear_absence(table, denials, rows.lines)
+        if ruling := {at: cells[at] for at in judged} | denials:
             fields["verdict"] = _verdicts(table, ruling, fields["sample"], rows.lines)
         highest = _frequencies([cells[at] for at in scopes], scopes.values()) if scopes else None
         has_rows = True
@@ -191,6 +193,16 @@ def _denials(columns: Mapping[int, pa.Array]) -> dict[int, pa.Array]:
         return {}
     denies = {at: pc.is_in(cells, pa.array(denying)) for at, cells in columns.items()}
     return {at: pc.if_else(rows, columns[at], "") for at, rows in denies.items() if rows.true_count}
+
+
+def _refuse_unclear_absence(table: Table, denials: Mapping[int, pa.Array], lines: NDArray[np.int64]) -> None:
+    """Under an unfamiliar name, "not detected" may be said of the tumour, or of its patient's blood."""
+    for at, cells in denials.items():
+        for row in np.flatnonzero(pc.match_substring(cells, "detected", ignore_case=True))[:1]:
+            raise InputError(
+                f"{table.path}, line {lines[row]}: the column {table.names[at][:80]!r} says 'not detected'. If that is "
+                "of this tumour, rename the column 'result'. If it is of another specimen or test, remove the column."
+            )
 
 
 @lru_cache(maxsize=1 << 12)

@@ -59,13 +59,14 @@ def read_counts(raw: RawCalls, field: str) -> NDArray[np.int64]:
 def allele_fractions(raw: RawCalls, prefix: str = "") -> NDArray[np.float32]:
     """Each allele's share of the tumour's reads, as stated or else as counted. NaN where the file gives neither.
 
-    With the `prefix` "normal_", it is the share of the normal's reads.
+    With the `prefix` "normal_", it is the share of the normal's reads. There the counts come first, since a stated 0.5
+    may be a percentage.
     """
     fractions = _stated_fractions(raw, prefix)
     if raw.fields.keys() & {f"{prefix}other_reads", f"{prefix}depth"}:
         reads, other_reads, depth = (read_counts(raw, prefix + field) for field in ("reads", "other_reads", "depth"))
         depth = np.where(other_reads >= 0, reads + other_reads, depth)
-        is_counted = ~(fractions > 0) & (reads > 0) & (depth >= reads)
+        is_counted = (~(fractions > 0) | bool(prefix)) & (reads > 0) & (depth >= reads)
         fractions[is_counted] = reads[is_counted] / depth[is_counted]
     return np.where((fractions > 0) & (fractions <= 1), fractions, np.nan).astype(np.float32)
 

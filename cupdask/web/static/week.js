@@ -78,7 +78,7 @@ function showNotes(notes) {
 /** A lab report that was left out is never folded away, since its patient's row is refused for want of it. */
 function showUnlisted(aliases) {
   const names = files.withNames(aliases.join(", "));
-  unlisted.textContent = `Not used: ${names}. Put one id from the sheet into each file's name, set off by “_”.`;
+  unlisted.textContent = `Not used: ${names}. Put one id from the sheet at the start of each file's name, followed by “_”.`;
   unlisted.hidden = !aliases.length;
 }
 
