@@ -12,6 +12,16 @@ from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 IMAGES = Path(__file__).parent / "images"
 TYPED_LINES = ("KRAS p.Gly12Cys 31%", "CDKN2A/B loss", "MSI-High", "No ALK fusion", "CK7+")
+WEEK = {
+    "Case 1": ("KRAS G12C", "STK11 E199*", "KEAP1 G333C", "TP53 R273L"),
+    "Case 2": ("APC R1450*", "APC R876*", "KRAS G12D", "TP53 R175H"),
+    "Case 3": ("KRAS G12R", "TP53 R248Q", "CDKN2A loss", "SMAD4 R361H"),
+    "Case 4": ("TMPRSS2::ERG", "PTEN loss", "AR amplification"),
+    "Case 5": ("TP53 R273H", "CCNE1 amplification"),
+    "Case 6": ("PIK3CA H1047R", "CDH1 Q23*", "ESR1 D538G"),
+    "Case 7": ("BRAF V600E", "TERT promoter"),
+    "Case 8": ("TP53 R282W", "EGFR pending review"),
+}
 
 
 def save(part: Page | Locator, name: str) -> None:
@@ -48,6 +58,15 @@ def take_pictures(page: Page) -> None:
     page.locator("#complete").check()
     expect(verdict).to_be_visible()
     save(page.locator("#patient-view form section").first, "serve-lines")
+
+    page.set_viewport_size({"width": 1366, "height": 860})
+    page.get_by_role("link", name="A week's cases").click()
+    rows = "".join(f"{case},{finding}\n" for case, findings in WEEK.items() for finding in findings)
+    table = f"sample,finding\n{rows}".encode()
+    page.set_input_files("#week-files", {"name": "made-up-findings.csv", "mimeType": "text/csv", "buffer": table})
+    press("Answer for all")
+    expect(page.get_by_role("button", name="Download all")).to_be_visible()
+    save(page, "serve-week")
 
 
 if __name__ == "__main__":
